@@ -1,0 +1,1 @@
+"""What a plugin of each kind must provide. Authors import these from `keysieve.api`."""

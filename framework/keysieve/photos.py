@@ -1,0 +1,65 @@
+"""A reference to an image, which is decoded only when its pixels are asked for."""
+
+from dataclasses import astuple, dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+
+from keysieve.arrays import Array
+from keysieve.errors import ImageError
+from keysieve.images import find_images, read_image
+from keysieve.keys import digest, file_digest
+from keysieve.warps import Warp
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    """An image file or a uint8 array (grey or RGB), optionally warped, then optionally cropped.
+
+    Attributes:
+        id: The name shown in results; for a file, its path relative to the dataset's root.
+        crop: Left, top, right and bottom in whole pixels, the last two exclusive.
+    """
+
+    id: str
+    source: Path | Array = field(repr=False)
+    warp: Warp | None = None
+    crop: tuple[int, int, int, int] | None = None
+
+    @cached_property
+    def source_key(self) -> str:
+        """A digest of the original's content, shared by all its warps and crops."""
+        if not isinstance(self.source, Path):
+            return digest(self.source)
+        try:
+            return file_digest(self.source)
+        except OSError as error:
+            raise ImageError(f"{self.source}: {error.strerror}") from error
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of everything that determines the pixels."""
+        if self.warp is None and self.crop is None:
+            return self.source_key
+        return digest(self.source_key, self.warp and astuple(self.warp), self.crop)
+
+    def load(self, *, color: bool = False) -> Array:
+        """The pixels as uint8: (H, W) grey, or (H, W, 3) RGB with `color`."""
+        if isinstance(self.source, Path):
+            image = read_image(self.source, color=color)
+        elif (self.source.ndim == 3) == color:
+            image = self.source
+        else:
+            image = cv2.cvtColor(self.source, cv2.COLOR_GRAY2RGB if color else cv2.COLOR_RGB2GRAY)
+        if self.warp is not None:
+            image = self.warp.apply(image)
+        if self.crop is not None:
+            left, top, right, bottom = self.crop
+            image = image[top:bottom, left:right]
+        return image
+
+
+def photos_in(folder: Path) -> list[Photo]:
+    """Every image below `folder`, named by its relative path."""
+    return [Photo(path.relative_to(folder).as_posix(), path) for path in find_images(folder)]
