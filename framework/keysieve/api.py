@@ -6,9 +6,44 @@ from keysieve.contracts.plugin import option
 from keysieve.errors import KeysieveError, suggestion
 from keysieve.features import Features
 from keysieve.geometry import Box, Size, fit_within, project, rescale_points, resize, size_of
+from keysieve.hooks import hookimpl
 from keysieve.images import find_images, image_size
 from keysieve.keys import file_digest, random_stream
 from keysieve.parallel import parallel_map
 from keysieve.photos import Photo, photos_in
 from keysieve.samples import benchmark_photographs, training_photographs
 from keysieve.warps import Warp
+
+__all__ = [
+    "Array",
+    "Box",
+    "Dataset",
+    "Features",
+    "KeysieveError",
+    "MatchingData",
+    "Pair",
+    "Photo",
+    "Query",
+    "Record",
+    "RetrievalData",
+    "Size",
+    "Warp",
+    "benchmark_photographs",
+    "file_digest",
+    "find_images",
+    "fit_within",
+    "hookimpl",
+    "image_size",
+    "nested",
+    "option",
+    "parallel_map",
+    "photos_in",
+    "project",
+    "random_stream",
+    "rescale_points",
+    "resize",
+    "size_of",
+    "suggestion",
+    "training_photographs",
+    "unnested",
+]
