@@ -1,0 +1,36 @@
+"""MLflow's dashboard, served from this process: one copy of MLflow, and no child to outlive it."""
+
+import os
+import socket
+
+from keysieve.errors import KeysieveError
+from keysieve.tracking.environment import quiet_mlflow
+from keysieve.tracking.store import LocalStore
+
+HOST = "127.0.0.1"
+
+
+def listen(port: int) -> socket.socket:
+    """Claim a port on loopback; 0 takes any free one."""
+    try:
+        return socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        raise KeysieveError(
+            f"Can't listen on {HOST}:{port} ({error}). Choose another with --port."
+        ) from error
+
+
+def serve(store: LocalStore, listener: socket.socket) -> None:
+    """Serve `store` until Ctrl-C or SIGTERM."""
+    with quiet_mlflow():
+        # These are how `mlflow server` tells its workers what to serve.
+        os.environ["_MLFLOW_SERVER_FILE_STORE"] = store.uri
+        os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = store.artifacts_uri
+        os.environ["_MLFLOW_SGI_NAME"] = "uvicorn"
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+        import uvicorn
+        from mlflow.server.fastapi_app import app
+
+        config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)
+        uvicorn.Server(config).run([listener])
