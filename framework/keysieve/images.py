@@ -29,3 +29,8 @@ def image_size(path: Path) -> Size:
 def find_images(folder: Path) -> list[Path]:
     """Every image file below `folder`, sorted."""
     return sorted(path for path in folder.rglob("*") if path.suffix.lower() in EXTENSIONS)
+
+
+def find_files(folder: Path) -> list[Path]:
+    """Every file below `folder`, sorted."""
+    return sorted(path for path in folder.rglob("*") if path.is_file())
