@@ -7,8 +7,9 @@ from keysieve.errors import KeysieveError, suggestion
 from keysieve.features import Features
 from keysieve.geometry import Box, Size, fit_within, project, rescale_points, resize, size_of
 from keysieve.hooks import hookimpl
-from keysieve.images import find_files, find_images, image_size
+from keysieve.images import find_images, image_size
 from keysieve.keys import file_digest, random_stream
+from keysieve.listing import find_files
 from keysieve.parallel import parallel_map
 from keysieve.photos import Photo, photos_in
 from keysieve.samples import benchmark_photographs, training_photographs

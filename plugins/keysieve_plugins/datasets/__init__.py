@@ -1,6 +1,7 @@
 """The built-in datasets. Modules whose names start with an underscore hold what they share."""
 
 from keysieve.api import Dataset, hookimpl
+from keysieve_plugins.datasets.folder import Folder
 from keysieve_plugins.datasets.holidays import Holidays
 from keysieve_plugins.datasets.hpatches import HPatches
 from keysieve_plugins.datasets.oxford import Oxford, RevisitedOxford
@@ -24,5 +25,6 @@ def keysieve_datasets() -> list[type[Dataset]]:
         RevisitedParis,
         Holidays,
         UkBench,
+        Folder,
         Views,
     ]

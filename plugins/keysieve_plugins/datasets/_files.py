@@ -1,6 +1,5 @@
 """Finding a dataset's files, and reading the text files that people edit."""
 
-import csv
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -55,16 +54,6 @@ def read_text(path: Path) -> str:
     return text
 
 
-def read_table(path: Path, text: str, delimiter: str) -> list[tuple[int, list[str]]]:
-    """The rows of `text` that aren't empty, as line numbers and trimmed cells."""
-    reader = csv.reader(text.splitlines(keepends=True), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise KeysieveError(f"{path}, line {reader.line_num}: {error}.") from error
-    return [(line, cells) for line, cells in rows if any(cells)]
-
-
 def split_fields(line: str) -> list[str]:
     """Split a line of numbers at spaces, tabs, semicolons and commas.
 
@@ -101,6 +90,8 @@ class PhotoFinder:
 
     def __init__(self, root: Path, photos: Sequence[Photo]) -> None:
         self.root = root
+        above = rf"^{re.escape(root.as_posix())}/|^(.*?/)??{re.escape(root.name)}/"
+        self._above = re.compile(above, re.IGNORECASE)
         self.photos = {photo.id: photo for photo in photos}
         self._by_ending: dict[str, list[Photo]] = defaultdict(list)
         for photo in photos:
@@ -108,7 +99,7 @@ class PhotoFinder:
             for start in range(len(folders) + 1):
                 for last in {file, file.rpartition(".")[0]}:
                     self._by_ending["/".join([*folders[start:], last])].append(photo)
-        places = Counter(photo.id.rpartition("/")[0] for photo in photos)
+        places = {photo.id.rpartition("/")[0] for photo in photos}
         suffixes = Counter(photo.id.rpartition(".")[2] for photo in photos)
         self._usual_folder = next(iter(places)) if len(places) == 1 else ""
         self._usual_suffix = "." + max(suffixes, key=suffixes.__getitem__, default="jpg")
@@ -134,12 +125,19 @@ class PhotoFinder:
         if found:
             return found[0]
         path = self._relative(name)
-        if not path.lower().endswith(self._suffixes):
+        if not self.has_extension(path):
             path += self._usual_suffix
         if "/" not in path and self._usual_folder:
             path = f"{self._usual_folder}/{path}"
         return self.photos.setdefault(path, Photo(path, self.root / path))
 
+    def has_extension(self, name: str) -> bool:
+        """Whether `name` ends as an image file's name does."""
+        return name.lower().endswith(self._suffixes)
+
     def _relative(self, name: str) -> str:
-        path = name.replace("\\", "/").removeprefix("./")
-        return path.removeprefix(f"{self.root.as_posix()}/")
+        """`name` from the root down, also if it starts higher up or on another computer."""
+        path = re.sub(r"[\\/]+", "/", name).removeprefix("./")
+        if fold(path) in self._by_ending:
+            return path
+        return self._above.sub("", path, count=1)

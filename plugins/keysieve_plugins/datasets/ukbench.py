@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from keysieve.api import RetrievalData
 from keysieve_plugins.datasets._collection import Collection, group_queries
-from keysieve_plugins.datasets._files import stem
+from keysieve_plugins.datasets._files import fold, stem
 from keysieve_plugins.datasets._numbered import Numbered
 
 
@@ -17,7 +17,10 @@ class UkBench(Collection):
 
     def read(self, seed: int) -> RetrievalData:
         """Group the images by fours. A query counts among its own four positives."""
-        images = Numbered.find(*self.own_photos(), prefix="ukbench", example="ukbench00000.jpg")
+        root, photos = self.own_photos()
+        # The archive repeats every image, smaller, in a folder of thumbnails.
+        photos = [photo for photo in photos if "thumbnails" not in fold(photo.id).split("/")]
+        images = Numbered.find(root, photos, prefix="ukbench", example="ukbench00000.jpg")
         groups = {
             str(group): [images.require(4 * group + view) for view in range(4)]
             for group in sorted({number // 4 for number in images.photos})

@@ -1,0 +1,78 @@
+"""A user's own labelled photographs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+from pathlib import Path
+from typing import ClassVar
+
+from keysieve.api import KeysieveError, Photo, RetrievalData, find_files, option
+from keysieve_plugins.datasets._collection import Collection, group_queries
+from keysieve_plugins.datasets._files import PhotoFinder, existing, fold
+from keysieve_plugins.datasets._labels import read_labels
+
+
+@dataclass
+class Folder(Collection):
+    """Retrieval on your own photographs: one subfolder per object, or a CSV of labels."""
+
+    name: ClassVar[str] = "folder"
+
+    labels: str | None = option(None, "CSV of images and labels; unset for labels.csv, if any")
+    label_column: str | None = option(None, "The CSV's column of labels, where it has several")
+    depth: int = option(1, "Levels of subfolders that together name an object", minimum=1)
+
+    def read(self, seed: int) -> RetrievalData:
+        """Make each image with a partner a query, left out of its own ranking."""
+        root, photos = self.own_photos()
+        warnings = []
+        if table := self.labels_file(root):
+            labels = read_labels(table, PhotoFinder(root, photos), self.label_column)
+            if unlisted := [photo.id for photo in photos if photo not in labels]:
+                warnings.append(
+                    f"{len(unlisted)} images that {table.name} doesn't list, such as "
+                    f"{unlisted[0]}, serve as distractors."
+                )
+        else:
+            labels = folder_labels(photos, self.depth)
+
+        database = sorted({*photos, *labels}, key=lambda photo: photo.id)
+        groups = defaultdict(list)
+        for photo in database:
+            if label := labels.get(photo):
+                groups[label].append(photo)
+        queries = group_queries(groups, finds_itself=False)
+        if not queries:
+            raise KeysieveError(
+                f"No object in {table or root} has two images, so there is nothing to search for. "
+                "Put each object's photographs in a subfolder, or give them one label in "
+                "labels.csv. For photographs without labels, use dataset=views."
+            )
+        return RetrievalData(database, queries, warnings=warnings)
+
+    def labels_file(self, root: Path) -> Path | None:
+        """The CSV that the options name, or else the labels.csv nearest to the root."""
+        if self.labels:
+            inside = root / self.labels
+            return inside if inside.is_file() else existing(self.labels, "labels")
+        found = [path for path in find_files(root) if fold(path.name) == "labels.csv"]
+        found = [path for path in found if path.parent == root] or found
+        if len(found) > 1:
+            raise KeysieveError(
+                f"Both {found[0]} and {found[1]} could hold the labels. Choose with "
+                "dataset.labels=FILE."
+            )
+        if self.label_column and not found:
+            raise KeysieveError("dataset.label_column needs a CSV: add dataset.labels=FILE.")
+        return found[0] if found else None
+
+
+def folder_labels(photos: Sequence[Photo], depth: int) -> dict[Photo, str | None]:
+    """Each image's first `depth` folders, below any folders that hold all of the images."""
+    folders = [photo.id.split("/")[:-1] for photo in photos]
+    shared = len(commonprefix(folders))
+    return {
+        photo: "/".join(parts[shared : shared + depth]) or None
+        for photo, parts in zip(photos, folders, strict=True)
+    }
