@@ -36,8 +36,15 @@ def checked_rows(values: Array, name: str, metric: str) -> Array:
     return np.ascontiguousarray(rows, np.float32)
 
 
-def checked_count(k: int) -> int:
+def checked_count(k: int, name: str = "k") -> int:
     """Return `k` as an int, or say what is wrong."""
     if not isinstance(k, int | np.integer) or k < 1:
-        raise KeysieveError(f"k must be a whole number of at least 1, not {k!r}.")
+        raise KeysieveError(f"{name} must be a whole number of at least 1, not {k!r}.")
     return int(k)
+
+
+def padded(rows: Array, multiple: int) -> Array:
+    """The bytes of `rows` (N, D), with zeros added to make each row's count a `multiple`."""
+    octets = rows.view(np.uint8)
+    missing = -octets.shape[1] % multiple
+    return np.pad(octets, ((0, 0), (0, missing))) if missing else octets
