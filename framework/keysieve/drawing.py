@@ -142,7 +142,7 @@ def _backdrop(image: Array, width: int, height: int) -> tuple[Array, Array]:
 
 
 def _pixels(xy: Array, scale: Array) -> Array:
-    return np.round((np.reshape(xy, (-1, 2)) + 0.5) * scale - 0.5).astype(np.int32)
+    return np.asarray(np.round((np.reshape(xy, (-1, 2)) + 0.5) * scale - 0.5), np.int32)
 
 
 def _dots(canvas: Array, points: Array, radius: int, color: Color) -> None:

@@ -55,7 +55,7 @@ class Sender:
         self._client.log_batch(
             run.info.run_id,
             metrics=[Metric(_key(name), value, end, 0) for name, value in result.metrics.items()],
-            params=[Param(*pair) for pair in _texts(options).items()],  # type: ignore[no-untyped-call]
+            params=[Param(*pair) for pair in _texts(options).items()],
             synchronous=True,
         )
         for name in (RESULT_FILE, CONFIG_FILE, ITEMS_FILE):

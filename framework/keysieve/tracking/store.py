@@ -36,7 +36,8 @@ class LocalStore:
 
         with tempfile.TemporaryDirectory() as folder:
             draft = Path(folder, "mlflow.db")
-            SqlAlchemyStore(_sqlite_uri(draft), self.artifacts_uri).engine.dispose()
+            store = SqlAlchemyStore(_sqlite_uri(draft), self.artifacts_uri)  # type: ignore[no-untyped-call]
+            store.engine.dispose()
             # SQLite would replay a deleted database's journal into the new one.
             self.database.with_name("mlflow.db-journal").unlink(missing_ok=True)
             with atomically(self.database) as partial:

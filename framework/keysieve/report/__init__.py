@@ -1,0 +1,41 @@
+"""One self-contained HTML page from any set of runs, and its tables and figures as files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from keysieve.files import atomically
+from keysieve.report import benchmarks, page, sections, tables
+from keysieve.report.layout import lay_out
+from keysieve.report.printing import print_drawing
+from keysieve.results import Result
+
+__all__ = ["export", "write_report"]
+
+
+def write_report(results: Sequence[Result], path: Path) -> None:
+    """Write the page, with one section for each benchmark among `results`."""
+    failed = [result for result in results if result.status == "failed"]
+    _write(path, page.render(_sections(results), failed))
+
+
+def export(results: Sequence[Result], folder: Path) -> list[Path]:
+    """Write each table as CSV, Markdown and LaTeX, and each figure as PDF and PNG."""
+    paths = []
+    for section in _sections(results):
+        for view in section.views:
+            if isinstance(view, tables.Table):
+                for suffix, (_, convert) in tables.FORMATS.items():
+                    paths.append(folder / f"{section.stem(view)}.{suffix}")
+                    _write(paths[-1], convert(view))
+            else:
+                paths += print_drawing(lay_out(view), folder / section.stem(view))
+    return paths
+
+
+def _sections(results: Sequence[Result]) -> list[sections.Section]:
+    return [sections.section(benchmark) for benchmark in benchmarks.split(results)]
+
+
+def _write(path: Path, text: str) -> None:
+    with atomically(path) as partial:
+        partial.write_bytes(page.encode(text))

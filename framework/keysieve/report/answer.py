@@ -1,0 +1,126 @@
+"""What a benchmark's runs show, in plain words."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from keysieve.report import wording
+from keysieve.report.benchmarks import Benchmark
+from keysieve.report.entries import NO_LOSS_MARGIN, Entry, label
+
+
+@dataclass
+class Answer:
+    """A headline, the sentences that back it, and the entry that they are about."""
+
+    headline: str
+    sentences: list[str]
+    entry: Entry
+    no_loss: bool = False
+
+
+def answer(benchmark: Benchmark) -> Answer:
+    """Name the smallest run with no loss, or else the best one, and say how sure that is."""
+    contenders = _strongest_pipeline(benchmark)
+    thinned = [entry for entry in contenders if not entry.keeps_all]
+    lossless = [entry for entry in thinned if entry.has_no_loss]
+    if lossless:
+        entry = min(lossless, key=lambda entry: entry.metrics["kept_fraction"])
+        lead = "Fewest points with no loss"
+    elif thinned:
+        entry = thinned[0]
+        interval = entry.against("all")
+        judged = interval is not None and interval.low is not None
+        lead = "No run is shown to be lossless. Best score" if judged else "Best score"
+    else:
+        entry, lead = contenders[0], "No points were dropped. Best score"
+    sentences = [_cost(entry), *_against_all(benchmark, entry), *_against_rivals(entry)]
+    if (best := benchmark.entries[0]).quality > entry.quality:
+        sentences.append(
+            f"The highest {wording.title(best.primary)} here is {_score(best)}, "
+            f"from {benchmark.label(best)}."
+        )
+    if len(contenders) < len(benchmark.entries):
+        sentences.append(
+            f"This is for {label(entry, benchmark.pipeline_options)}, the pipeline that scores "
+            "best. In the tables, each run is compared with all points in its own pipeline."
+            if any(entry.options.get(name) is not None for name in benchmark.pipeline_options)
+            else "In the tables, each run is compared with all points in its own pipeline."
+        )
+    return Answer(f"{lead}: {benchmark.label(entry)}", sentences, entry, bool(lossless))
+
+
+def best_per_budget(benchmark: Benchmark) -> list[Entry]:
+    """The top entry at each budget that was set, smallest first."""
+    best: dict[str, Entry] = {}
+    for entry in benchmark.entries:
+        if entry.options.get("budget") is not None:
+            best.setdefault(entry.shown("budget"), entry)
+    return sorted(best.values(), key=lambda entry: entry.metrics.get("kept_fraction", 1))
+
+
+def _strongest_pipeline(benchmark: Benchmark) -> list[Entry]:
+    """Entries of the best pipeline that drops points: losing nothing in a weak one is no advice."""
+    pipelines = defaultdict(list)
+    for entry in benchmark.entries:
+        pipelines[tuple(map(entry.shown, benchmark.pipeline_options))].append(entry)
+    return max(
+        pipelines.values(),
+        key=lambda entries: (
+            not all(entry.keeps_all for entry in entries),
+            entries[0].metrics.get(f"{benchmark.primary}_of_all", entries[0].quality),
+        ),
+    )
+
+
+def _score(entry: Entry) -> str:
+    return wording.number(entry.primary, entry.quality)
+
+
+def _cost(entry: Entry) -> str:
+    share, points, size = (
+        wording.number(name, entry.metrics.get(name))
+        for name in ("kept_fraction", "keypoints_kept", "storage_bytes")
+    )
+    everything = entry.metrics.get(f"{entry.primary}_of_all")
+    return (
+        f"It keeps {share} of the points ({points} an image, {size} in all) and scores "
+        f"{wording.title(entry.primary)} {_score(entry)}"
+    ) + (
+        "."
+        if everything is None or entry.keeps_all
+        else f", against {wording.number(entry.primary, everything)} with all points."
+    )
+
+
+def _against_all(benchmark: Benchmark, entry: Entry) -> list[str]:
+    if entry.keeps_all:
+        return []
+    interval = entry.against("all")
+    if interval is None:
+        return ["The control `all` was not run, so the loss is unknown."]
+    if interval.low is None or interval.high is None:
+        return [
+            f"There are too few {benchmark.group_noun}s for an interval, so this may be chance."
+        ]
+    return [
+        f"The difference is {wording.signed(interval.mean)} (95% interval "
+        f"{wording.signed(interval.low)} to {wording.signed(interval.high)}), which "
+        f"{'rules out' if entry.has_no_loss else 'does not rule out'} a loss of {NO_LOSS_MARGIN}."
+    ]
+
+
+def _against_rivals(entry: Entry) -> list[str]:
+    phrases = {
+        "better": "better than",
+        "worse": "worse than",
+        "not distinguishable": "not distinguishable from",
+    }
+    rivals = defaultdict(list)
+    for control in entry.controls:
+        interval = entry.against(control)
+        if control not in ("all", entry.selector) and interval and interval.verdict in phrases:
+            rivals[phrases[interval.verdict]].append(entry.with_caveat(control))
+    if not rivals or entry.keeps_all:
+        return []
+    verdicts = ", and ".join(f"{phrase} {' and '.join(names)}" for phrase, names in rivals.items())
+    return [f"With as many points, it is {verdicts}."]

@@ -1,0 +1,97 @@
+"""The runs that may be ranked together."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from keysieve.report import wording
+from keysieve.report.entries import CHAIN, Entry, differing, label, merge
+from keysieve.results import Result
+
+
+@dataclass(eq=False)
+class Benchmark:
+    """Entries scored on the same images, ground truth and protocol, best first."""
+
+    entries: list[Entry]
+    replaced_runs: int
+
+    @property
+    def sample(self) -> Result:
+        """Any run, for what all of them share."""
+        return self.entries[0].runs[0]
+
+    @property
+    def dataset(self) -> dict[str, Any]:
+        return dict(self.sample.provenance.get("dataset", {}))
+
+    @property
+    def name(self) -> str:
+        return self.entries[0].shown("dataset")
+
+    @property
+    def primary(self) -> str:
+        return self.sample.primary
+
+    @property
+    def item_noun(self) -> str:
+        return "pair" if self.sample.task == "matching" else "query"
+
+    @property
+    def group_noun(self) -> str:
+        return "sequence" if self.sample.task == "matching" else "landmark"
+
+    @property
+    def marks(self) -> list[str]:
+        """What a reader must know before quoting a number."""
+        skipped = len(self.dataset.get("skipped", ()))
+        return (["synthetic data"] if self.dataset.get("synthetic") else []) + (
+            [f"{wording.count(skipped, 'image')} skipped"] if skipped else []
+        )
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({', '.join(self.marks)})" if self.marks else self.name
+
+    @property
+    def controls(self) -> list[str]:
+        return list(dict.fromkeys(name for entry in self.entries for name in entry.controls))
+
+    @cached_property
+    def differing(self) -> list[str]:
+        return differing(self.entries)
+
+    @cached_property
+    def pipeline_options(self) -> list[str]:
+        """The differing options that also change what all points score."""
+        selection = (*CHAIN, "budget", "apply_to", "controls", "draws")
+        return [name for name in self.differing if name.partition(".")[0] not in selection]
+
+    def label(self, entry: Entry, *, without: Iterable[str] = ()) -> str:
+        """The shortest name that tells an entry from the others."""
+        options = dict.fromkeys(["selector", *self.differing, "budget"])
+        return label(entry, [name for name in options if name not in without])
+
+    def pareto_front(self, cost: str) -> list[Entry]:
+        """The entries that no other equals or beats on both quality and `cost`, cheapest first."""
+        front: list[Entry] = []
+        priced = [entry for entry in self.entries if cost in entry.metrics]
+        for entry in sorted(priced, key=lambda entry: (entry.metrics[cost], -entry.quality)):
+            if not front or entry.quality > front[-1].quality:
+                front.append(entry)
+        return front
+
+
+def split(results: Iterable[Result]) -> list[Benchmark]:
+    """Sort finished runs by benchmark, the one with the most runs first."""
+    groups = defaultdict(list)
+    for result in results:
+        if result.status == "finished":
+            groups[result.benchmark, result.primary].append(result)
+    benchmarks = []
+    for runs in sorted(groups.values(), key=len, reverse=True):
+        entries = merge(runs)
+        benchmarks.append(Benchmark(entries, len(runs) - sum(len(entry.runs) for entry in entries)))
+    return benchmarks

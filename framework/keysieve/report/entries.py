@@ -1,0 +1,195 @@
+"""One row of a report: the runs that differ only in their seed."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from keysieve.metrics.intervals import Interval, paired_interval
+from keysieve.report import wording
+from keysieve.results import Result
+
+CHAIN = ("selector", "then", "last")
+PLUGIN_GROUPS = ("dataset", "detector", *CHAIN, "matcher", "encoder", "reducer")
+NO_LOSS_MARGIN = 0.02
+
+# The benchmark's digest already stands for what is in dataset.root.
+_NOT_EXPERIMENTAL = {
+    *("output", "cache", "workers", "scheduler", "save_rankings", "pictures", "name", "figures"),
+    *("seed", "dataset.root"),
+}
+
+
+@dataclass(eq=False)
+class Entry:
+    """Finished runs with equal options, one per seed. Numbers are means over them."""
+
+    runs: list[Result]
+    figures: list[Mapping[str, Any]] = field(default_factory=list)
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        return _experimental_options(self.runs[0])
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """The runs' metrics, and `<metric>_of_<control>`; intervals come from `against`."""
+        own = _means([run.metrics for run in self.runs])
+        return {
+            name: value
+            for name, value in own.items()
+            if not ("_vs_" in name and name.endswith(("_low", "_high")))
+        } | {
+            f"{name}_of_{control}": value
+            for control in self.controls
+            for name, value in _means([run.controls.get(control, {}) for run in self.runs]).items()
+        }
+
+    @cached_property
+    def items(self) -> list[dict[str, Any]]:
+        """Rows as `Result.items` gives them; none if a run's table is lost."""
+        try:
+            tables = [run.items() for run in self.runs]
+        except (OSError, ValueError, TypeError):
+            return []
+        if len(tables) == 1:
+            return tables[0]
+        rows: dict[tuple[str, str], list[dict[str, float]]] = defaultdict(list)
+        for table in tables:
+            for row in table:
+                rows[row.pop("item"), row.pop("group")].append(row)
+        return [
+            {"item": item, "group": group, **_means(seeds)} for (item, group), seeds in rows.items()
+        ]
+
+    @property
+    def controls(self) -> list[str]:
+        return list(self.runs[0].controls)
+
+    @property
+    def primary(self) -> str:
+        return self.runs[0].primary
+
+    @property
+    def quality(self) -> float:
+        return self.metrics[self.primary]
+
+    @property
+    def keeps_all(self) -> bool:
+        return self.metrics.get("kept_fraction", 1) >= 1
+
+    @property
+    def selector(self) -> str:
+        """The whole chain, with caveats."""
+        return " > ".join(self.shown(slot) for slot in CHAIN if self.options.get(slot))
+
+    @property
+    def has_no_loss(self) -> bool:
+        """Whether the interval rules out a loss of `NO_LOSS_MARGIN` against all points."""
+        interval = self.against("all")
+        return interval is not None and interval.low is not None and interval.low > -NO_LOSS_MARGIN
+
+    def shown(self, option: str) -> str:
+        """An option's value as text, with the caveat that goes with a plugin's name."""
+        value = self.options.get(option)
+        if option == "budget":
+            return wording.budget(value)
+        if value is None:
+            return wording.MISSING
+        return self.with_caveat(str(value)) if option in PLUGIN_GROUPS else str(value)
+
+    def with_caveat(self, plugin: str) -> str:
+        caveat = self.runs[0].caveats.get(plugin)
+        return f"{plugin} ({caveat})" if caveat else plugin
+
+    def per(self, column: str, metric: str) -> dict[str, float]:
+        """The mean of `metric` for each "item" or each "group"."""
+        values = defaultdict(list)
+        for row in self.items:
+            if metric in row:
+                values[row[column]].append(row[metric])
+        return {name: fmean(numbers) for name, numbers in values.items()}
+
+    def against(self, control: str) -> Interval | None:
+        """The primary metric less the control's, or None if that control was not run."""
+        return self._intervals.get(control)
+
+    @cached_property
+    def _intervals(self) -> dict[str, Interval]:
+        intervals = {}
+        stored = self.runs[0].metrics
+        for control in self.controls:
+            name, theirs = f"{self.primary}_vs_{control}", f"{self.primary}_of_{control}"
+            if len(self.runs) == 1 and name in stored:
+                ends = stored.get(f"{name}_low"), stored.get(f"{name}_high")
+                intervals[control] = Interval(stored[name], *ends)
+            elif rows := [row for row in self.items if self.primary in row and theirs in row]:
+                differences = np.array([row[self.primary] - row[theirs] for row in rows])
+                intervals[control] = paired_interval(differences, [row["group"] for row in rows])
+        return intervals
+
+
+def merge(results: Iterable[Result]) -> list[Entry]:
+    """Entries for finished runs of one benchmark, best first. A repeat replaces the older run."""
+    by_options: dict[str, list[Result]] = defaultdict(list)
+    for result in sorted(results, key=lambda run: (datetime.fromisoformat(run.started), run.id)):
+        # JSON tells a budget of 1 point from one of 1.0, which Python's equality does not.
+        by_options[json.dumps(_experimental_options(result), sort_keys=True)].append(result)
+    entries = [
+        Entry(
+            list({run.config.get("seed"): run for run in runs}.values()),
+            [figure for run in runs for figure in run.config.get("figures") or ()],
+        )
+        for runs in by_options.values()
+    ]
+    return sorted(
+        entries, key=lambda entry: (-entry.quality, entry.metrics.get("kept_fraction", 1))
+    )
+
+
+def differing(entries: Sequence[Entry]) -> list[str]:
+    """The options that tell entries apart. A plugin's own are compared among its runs only."""
+    values: dict[tuple[str, Any], set[str]] = defaultdict(set)
+    for entry in entries:
+        for name, value in entry.options.items():
+            group, _, own = name.partition(".")
+            values[name, entry.options.get(group) if own else None].add(repr(value))
+    names = dict.fromkeys(name for (name, _), seen in values.items() if len(seen) > 1)
+    return sorted(names, key=lambda name: name.partition(".")[0] not in CHAIN)
+
+
+def label(entry: Entry, options: Iterable[str]) -> str:
+    """Name an entry by these of its options, such as "graph, gamma=20, 25%"."""
+    options = list(options)
+    parts = [entry.selector] if any(name in CHAIN for name in options) else []
+    for name in options:
+        if name in CHAIN or entry.options.get(name) is None:
+            continue
+        if name in (*PLUGIN_GROUPS, "budget") and entry.options[name] != "none":
+            parts.append(entry.shown(name))
+        else:
+            parts.append(f"{name.removeprefix('selector.')}={entry.shown(name)}")
+    return ", ".join(parts) or entry.selector
+
+
+def _experimental_options(result: Result) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in result.options().items()
+        if name not in _NOT_EXPERIMENTAL and name.partition(".")[0] not in _NOT_EXPERIMENTAL
+    }
+
+
+def _means(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """Means of what every row has: a payback that one seed never reaches has no mean."""
+    return {
+        name: fmean([row[name] for row in rows])
+        for name in rows[0]
+        if all(name in row for row in rows)
+    }

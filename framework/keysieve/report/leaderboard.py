@@ -1,0 +1,131 @@
+"""The tables that every benchmark gets."""
+
+from collections.abc import Sequence
+
+from keysieve.metrics.intervals import Interval
+from keysieve.report import wording
+from keysieve.report.answer import best_per_budget
+from keysieve.report.benchmarks import Benchmark
+from keysieve.report.entries import CHAIN, NO_LOSS_MARGIN, Entry
+from keysieve.report.tables import Cell, Column, Table, metric_column
+
+_COSTS = ("storage_bytes", "index_bytes", "model_bytes", "time_selection_s", "time_query_s")
+
+
+def leaderboard(benchmark: Benchmark) -> Table:
+    """Every entry, with its intervals."""
+    return Table(
+        "Leaderboard",
+        _ranking_columns(benchmark, benchmark.entries),
+        f"{benchmark.title}. Differences in {wording.title(benchmark.primary)} have paired 95% "
+        f"intervals over {benchmark.group_noun}s. Controls other than all keep as many points as "
+        f"the run, in every image. No loss: the interval against all points stays above "
+        f"{wording.MINUS}{NO_LOSS_MARGIN}. Pareto: no other run scores as well with fewer points.",
+    )
+
+
+def budget_table(benchmark: Benchmark) -> Table | None:
+    """The top entry at each budget, where there was a choice."""
+    best = best_per_budget(benchmark)
+    if not 1 < len(best) < len(benchmark.entries):
+        return None
+    return Table(
+        "Best at each budget",
+        _ranking_columns(benchmark, best),
+        f"{benchmark.title}. The highest score at each budget; the runner-up may be within chance.",
+    )
+
+
+def cost_table(benchmark: Benchmark) -> Table:
+    """Bytes and time."""
+    entries, noun = benchmark.entries, benchmark.item_noun
+    gains, paybacks = [], []
+    for entry in entries:
+        own, everything = entry.metrics.get("time_query_s"), entry.metrics.get("time_query_all_s")
+        gain = everything / own if own and everything else None
+        gains.append(Cell(f"{gain:.1f}{wording.TIMES}" if gain else wording.MISSING, gain))
+        payback = entry.metrics.get("payback_queries")
+        never = payback is None and gain is not None and not entry.keeps_all
+        paybacks.append(
+            Cell("never" if never else wording.number("payback_queries", payback), payback)
+        )
+    columns = [
+        *option_columns(benchmark, entries),
+        *_metric_columns(entries, (benchmark.primary, *_COSTS)),
+        Column("speed-up", gains, "query_speedup"),
+        Column(wording.title("payback_queries"), paybacks, "payback_queries"),
+    ]
+    return Table(
+        "The whole cost",
+        columns,
+        f"{benchmark.title}. Selection time includes fitting, word search and re-detection. Query "
+        f"time is per {noun}, and its speed-up is against all points. Selection has paid back once "
+        "the time saved on queries equals its own.",
+    )
+
+
+def metrics_table(benchmark: Benchmark) -> Table:
+    """All that was measured, but for the controls."""
+    entries = benchmark.entries
+    names = dict.fromkeys(name for entry in entries for name in entry.metrics)
+    own = [name for name in names if "_vs_" not in name and "_of_" not in name]
+    columns = [*option_columns(benchmark, entries), *_metric_columns(entries, own)]
+    return Table("Every metric", columns, f"{benchmark.title}.")
+
+
+def option_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Column]:
+    """The selector, and each option that differs."""
+    columns = [Column("selector", [Cell(entry.selector) for entry in entries])]
+    budgeted = any(entry.options.get("budget") is not None for entry in entries)
+    for name in dict.fromkeys(["budget"] * budgeted + benchmark.differing):
+        if name not in CHAIN:
+            columns.append(Column(name, [Cell(entry.shown(name)) for entry in entries]))
+    if any(len(entry.runs) > 1 for entry in entries):
+        seeds = [len(entry.runs) for entry in entries]
+        columns.append(Column("seeds", [Cell(str(number), number) for number in seeds]))
+    return columns
+
+
+def interval_column(entries: Sequence[Entry], control: str) -> Column:
+    """Each entry's difference from a control in the primary metric."""
+    name = next((e.with_caveat(control) for e in entries if control in e.controls), control)
+    cells = [
+        # A run is not evidence about itself.
+        _interval_cell(None if entry.keeps_all else entry.against(control))
+        for entry in entries
+    ]
+    return Column(f"vs {name}", cells, f"{entries[0].primary}_vs_{name}")
+
+
+def _ranking_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Column]:
+    columns = option_columns(benchmark, entries)
+    front = benchmark.pareto_front("keypoints_kept") if len(benchmark.entries) > 1 else []
+    for cell, entry in zip(columns[0].cells, entries, strict=True):
+        marks = {"no loss": entry.has_no_loss and not entry.keeps_all, "Pareto": entry in front}
+        cell.badges = [mark for mark, holds in marks.items() if holds]
+    metrics = (benchmark.primary, "kept_fraction", "keypoints_kept", "storage_bytes")
+    return [
+        *columns,
+        *_metric_columns(entries, metrics),
+        *(interval_column(entries, control) for control in benchmark.controls),
+    ]
+
+
+def _metric_columns(entries: Sequence[Entry], metrics: Sequence[str]) -> list[Column]:
+    columns = [metric_column(name, [e.metrics.get(name) for e in entries]) for name in metrics]
+    return [column for column in columns if column.numeric]
+
+
+def _interval_cell(interval: Interval | None) -> Cell:
+    if interval is None:
+        return Cell(wording.MISSING)
+    text, note = wording.signed(interval.mean), "(too few groups)"
+    if interval.low is not None and interval.high is not None:
+        note = f"({wording.signed(interval.low)} to {wording.signed(interval.high)})"
+    tone = interval.verdict if interval.verdict in ("better", "worse") else ""
+    parts: dict[str, float | str | None] = {
+        "low": interval.low,
+        "high": interval.high,
+        "verdict": interval.verdict,
+    }
+    return Cell(f"{text} {tone}".strip(), interval.mean, note, parts, tone)

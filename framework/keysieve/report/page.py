@@ -1,0 +1,46 @@
+"""The HTML page. Every value passes through Jinja's escaping; none reaches a script."""
+
+import base64
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from keysieve.report import gallery, layout, shapes, tables, wording
+from keysieve.report.sections import Section
+from keysieve.results import Result
+
+
+def render(sections: Sequence[Section], failed: Sequence[Result]) -> str:
+    """The whole page, which refers to nothing outside itself."""
+    environment = Environment(
+        loader=PackageLoader("keysieve.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["table"] = lambda view: isinstance(view, tables.Table)
+    environment.filters["data_uri"] = _data_uri
+    environment.filters["points"] = lambda points: " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    environment.globals.update(
+        formats=tables.FORMATS,
+        lay_out=layout.lay_out,
+        narrow=layout.NARROW,
+        font_size=shapes.FONT_SIZE,
+        count=wording.count,
+        headings=gallery.HEADINGS,
+    )
+    share = gallery.PAGE_BYTES // max(len(sections), 1)
+    galleries = [gallery.gallery(section.benchmark, share) for section in sections]
+    template = environment.get_template("page.html")
+    return template.render(sections=sections, galleries=galleries, failed=failed)
+
+
+def encode(text: str) -> bytes:
+    """UTF-8, even for a file name that is not."""
+    return text.encode(errors="backslashreplace")
+
+
+def _data_uri(content: bytes | str, media_type: str) -> str:
+    data = encode(content) if isinstance(content, str) else content
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

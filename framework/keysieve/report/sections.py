@@ -1,0 +1,80 @@
+"""All that the page and the exports show of one benchmark."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from keysieve.report import leaderboard, wording
+from keysieve.report.answer import Answer, answer
+from keysieve.report.benchmarks import Benchmark
+from keysieve.report.charts import Chart
+from keysieve.report.figures import declared_figures
+from keysieve.report.tables import Table
+from keysieve.report.tradeoffs import group_views, tradeoff_charts
+
+
+@dataclass
+class Section:
+    """A benchmark's answer, and its charts and tables by the part of the page that holds them."""
+
+    benchmark: Benchmark
+    answer: Answer
+    parts: dict[str, list[Chart | Table]]
+    notes: list[str]
+
+    @property
+    def key(self) -> str:
+        """A name that is safe in a link and a file name."""
+        return _slug(f"{self.benchmark.name[:30]} {self.benchmark.sample.benchmark[:8]}")
+
+    @property
+    def views(self) -> list[Chart | Table]:
+        return [view for views in self.parts.values() for view in views]
+
+    def stem(self, view: Chart | Table) -> str:
+        """The name of a view's exported files."""
+        name = _slug(view.title)
+        namesakes = [id(other) for other in self.views if _slug(other.title) == name]
+        number = namesakes.index(id(view)) + 1
+        return f"{self.key}_{name}" + (f"_{number}" if number > 1 else "")
+
+
+def section(benchmark: Benchmark) -> Section:
+    """Work out what there is to say about a benchmark."""
+    declared, notes = declared_figures(benchmark)
+    budgets = leaderboard.budget_table(benchmark)
+    parts: dict[str, list[Chart | Table]] = {
+        "declared": declared,
+        "budgets": [budgets] if budgets else [],
+        "tradeoffs": [*tradeoff_charts(benchmark)],
+        "leaderboard": [leaderboard.leaderboard(benchmark)],
+        "costs": [leaderboard.cost_table(benchmark)],
+        "groups": [*(group_views(benchmark) or ())],
+        "metrics": [leaderboard.metrics_table(benchmark)],
+    }
+    return Section(benchmark, answer(benchmark), parts, notes + _notes(benchmark))
+
+
+def _notes(benchmark: Benchmark) -> list[str]:
+    runs = [run for entry in benchmark.entries for run in entry.runs]
+    warnings = Counter(warning for run in runs for warning in dict.fromkeys(run.warnings))
+    notes = [
+        warning if number == len(runs) else f"{warning} ({number} of {len(runs)} runs)"
+        for warning, number in warnings.items()
+    ]
+    if skipped := benchmark.dataset.get("skipped"):
+        more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
+        notes.append(f"Unreadable images were skipped: {', '.join(skipped[:20])}{more}.")
+    if benchmark.replaced_runs:
+        older = wording.count(benchmark.replaced_runs, "older run")
+        notes.append(f"Left out: {older} repeated later with the same options and seed.")
+    notes += [
+        f"The items.csv of {benchmark.label(entry)} is missing or unreadable."
+        for entry in benchmark.entries
+        if not entry.items
+    ]
+    return notes
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "untitled"
