@@ -1,8 +1,14 @@
 """Everything a plugin may import. The built-in plugins use nothing else."""
 
 from keysieve.arrays import Array, Record, nested, unnested
+from keysieve.contracts.context import Collection, Context, ImageModel, Needs, Task
 from keysieve.contracts.datasets import Dataset, MatchingData, Pair, Query, RetrievalData
+from keysieve.contracts.detectors import Detector, StoredDetector
+from keysieve.contracts.encoders import Encoder, Histogram, Searcher, VectorEncoder
+from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.plugin import option
+from keysieve.contracts.reducers import Matrix, Reducer
+from keysieve.contracts.selectors import Selection, Selector
 from keysieve.errors import KeysieveError, suggestion
 from keysieve.features import Features
 from keysieve.geometry import Box, Size, fit_within, project, rescale_points, resize, size_of
@@ -10,25 +16,51 @@ from keysieve.hooks import hookimpl
 from keysieve.images import find_images, image_size
 from keysieve.keys import file_digest, random_stream
 from keysieve.listing import find_files
+from keysieve.neighbors import NeighborIndex, kmeans
 from keysieve.parallel import parallel_map
 from keysieve.photos import Photo, photos_in
+from keysieve.registry import make_plugin
 from keysieve.samples import benchmark_photographs, training_photographs
+from keysieve.stages.selection import allowance
+from keysieve.vocabulary import Assignment, Vocabulary, Words, as_floats, transformed
 from keysieve.warps import Warp
 
 __all__ = [
     "Array",
+    "Assignment",
     "Box",
+    "Collection",
+    "Context",
     "Dataset",
+    "Detector",
+    "Encoder",
     "Features",
+    "Histogram",
+    "ImageModel",
     "KeysieveError",
+    "Matcher",
     "MatchingData",
+    "Matrix",
+    "Needs",
+    "NeighborIndex",
     "Pair",
     "Photo",
     "Query",
     "Record",
+    "Reducer",
     "RetrievalData",
+    "Searcher",
+    "Selection",
+    "Selector",
     "Size",
+    "StoredDetector",
+    "Task",
+    "VectorEncoder",
+    "Vocabulary",
     "Warp",
+    "Words",
+    "allowance",
+    "as_floats",
     "benchmark_photographs",
     "file_digest",
     "find_files",
@@ -36,6 +68,8 @@ __all__ = [
     "fit_within",
     "hookimpl",
     "image_size",
+    "kmeans",
+    "make_plugin",
     "nested",
     "option",
     "parallel_map",
@@ -47,5 +81,6 @@ __all__ = [
     "size_of",
     "suggestion",
     "training_photographs",
+    "transformed",
     "unnested",
 ]

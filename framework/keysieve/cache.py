@@ -1,0 +1,198 @@
+"""The content-keyed cache. It is disposable: a missing or damaged entry is computed again.
+
+An entry is one file: a checksum, the length of a JSON header, the header, and aligned raw arrays.
+"""
+
+import json
+import mmap
+import os
+import platform
+import threading
+import time
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from keysieve.arrays import Record
+from keysieve.files import atomically
+from keysieve.parallel import thread_count
+
+_ALIGN = 64
+_MAP_ABOVE = 4 << 20  # A map holds a file descriptor, so only the few large entries get one.
+_REMEMBERED_BYTES = 600 << 20
+
+
+@cache
+def processor() -> str:
+    """The processor's name, to go with timings."""
+    with suppress(OSError, IndexError):
+        return Path("/proc/cpuinfo").read_text().split("model name")[1].split("\n")[0].strip("\t :")
+    return platform.processor() or platform.machine()
+
+
+class Entry(Mapping[str, Any]):
+    """A stage's result, read-only, with the seconds it took and where.
+
+    It pickles as its path, so workers read it from the shared cache folder.
+    """
+
+    def __init__(self, buffer: bytes | mmap.mmap, path: Path | None) -> None:
+        view = memoryview(buffer)
+        if view[:8] != xxhash.xxh3_64_digest(view[8:]):
+            raise ValueError("damaged cache entry")
+        end = 16 + int.from_bytes(view[8:16], "little")
+        header = json.loads(bytes(view[16:end]))
+        self.seconds: float = header["seconds"]
+        self.timed_on: str = header["timed_on"]
+        self.nbytes = len(view)
+        self._buffer, self._path, self._values = buffer, path, header["values"]
+        for name, (dtype, shape) in header["arrays"].items():
+            start = end + -end % _ALIGN
+            self._values[name] = array = np.ndarray(shape, dtype, buffer, start)
+            end = start + array.nbytes
+
+    @classmethod
+    def read(cls, path: Path) -> "Entry":
+        """Open and verify an entry."""
+        with path.open("rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > _MAP_ABOVE:
+                return cls(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path)
+            return cls(file.readall(), path)
+
+    @classmethod
+    def of(cls, record: Record, seconds: float = 0.0) -> "Entry":
+        """An entry that lives in memory alone."""
+        return cls(b"".join(_serialised(record, seconds)), None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (Entry.read, (self._path,)) if self._path else (Entry, (self._buffer, None))
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+def _serialised(record: Record, seconds: float) -> list[Any]:
+    arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
+    if wrong := [name for name, array in arrays.items() if array.dtype.kind in "OV"]:
+        raise TypeError(f"only arrays of numbers or text can be stored, which {wrong} are not")
+    header = {
+        "seconds": seconds,
+        "timed_on": f"{processor()}, {thread_count()} thread(s)",
+        "values": {name: value for name, value in record.items() if name not in arrays},
+        "arrays": {name: (array.dtype.str, array.shape) for name, array in arrays.items()},
+    }
+    text = json.dumps(header, default=np.generic.item).encode()
+    blocks: list[Any] = [len(text).to_bytes(8, "little"), text]
+    end = 16 + len(text)
+    for array in arrays.values():
+        padding = -end % _ALIGN
+        blocks += [bytes(padding), np.ascontiguousarray(array).reshape(-1).view(np.uint8)]
+        end += padding + array.nbytes
+    checksum = xxhash.xxh3_64()
+    for block in blocks:
+        checksum.update(block)
+    return [checksum.digest(), *blocks]
+
+
+class _Recent:
+    """The entries used last, so that the jobs of a sweep don't read them again."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[tuple[object, ...], Entry] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def get(self, name: tuple[object, ...]) -> Entry | None:
+        with self._lock:
+            if (entry := self._entries.get(name)) is not None:
+                self._entries.move_to_end(name)
+            return entry
+
+    def put(self, name: tuple[object, ...], entry: Entry) -> Entry:
+        with self._lock:
+            if name not in self._entries:
+                self._entries[name] = entry
+                self._bytes += self._charge(entry)
+            while self._bytes > _REMEMBERED_BYTES:
+                self._bytes -= self._charge(self._entries.popitem(last=False)[1])
+        return entry
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+            self._bytes = 0
+
+    @staticmethod
+    def _charge(entry: Entry) -> int:
+        # Mapped pages belong to the system, which drops them when it needs the room.
+        is_mapped = isinstance(entry._buffer, mmap.mmap)
+        return _MAP_ABOVE if is_mapped else entry.nbytes + 2048
+
+
+recent = _Recent()
+
+
+@dataclass(frozen=True, eq=False)
+class Cache:
+    """Entries under `root`, or only in memory if it is None. `computed` counts the misses."""
+
+    root: Path | None
+    computed: Counter[str] = field(default_factory=Counter)
+
+    def find(self, stage: str, key: str) -> Entry | None:
+        """The entry, if it is there and whole."""
+        name = (self.root, stage, key)
+        if (entry := recent.get(name)) is None and self.root is not None:
+            path = self.root / f"{stage}/{key[:2]}/{key}"
+            with suppress(OSError, ValueError):
+                entry = recent.put(name, Entry.read(path))
+                os.utime(path)  # Pruning removes what has gone unused for longest.
+        return entry
+
+    def put(self, stage: str, key: str, record: Record, seconds: float) -> Entry:
+        """Store a record that took `seconds` to compute."""
+        self.computed[stage] += 1
+        if self.root is None:
+            return recent.put((None, stage, key), Entry.of(record, seconds))
+        path = self.root / f"{stage}/{key[:2]}/{key}"
+        with atomically(path) as partial, partial.open("wb") as file:
+            file.writelines(_serialised(record, seconds))
+        return recent.put((self.root, stage, key), Entry.read(path))
+
+    def get(self, stage: str, key: str, compute: Callable[[], Record]) -> Entry:
+        """The entry for one item, computed now if need be."""
+        if (entry := self.find(stage, key)) is None:
+            start = time.perf_counter()
+            record = compute()
+            entry = self.put(stage, key, record, time.perf_counter() - start)
+        return entry
+
+    def get_shared(self, stage: str, key: str, compute: Callable[[], Record]) -> Entry:
+        """Like `get`, for long work on many threads: concurrent jobs wait rather than repeat it.
+
+        Its time is summed over the threads, like that of per-item stages.
+        """
+        from filelock import FileLock
+
+        if (entry := self.find(stage, key)) is not None:
+            return entry
+        with FileLock(self.root / "locks" / f"{stage}-{key}") if self.root else nullcontext():
+            if (entry := self.find(stage, key)) is None:
+                wall, cpu = time.perf_counter(), time.process_time()
+                record = compute()
+                seconds = max(time.perf_counter() - wall, time.process_time() - cpu)
+                entry = self.put(stage, key, record, seconds)
+        return entry

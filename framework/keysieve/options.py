@@ -1,0 +1,68 @@
+"""Dataclasses of options, to and from plain values."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import cache
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from keysieve.contracts.plugin import check_options
+from keysieve.errors import KeysieveError, suggestion
+
+
+def options_of(instance: Any) -> dict[str, Any]:
+    """A dataclass's fields as JSON values."""
+    names = [spec.name for spec in fields(instance) if spec.init]
+    return {name: _plain(getattr(instance, name)) for name in names}
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return options_of(value)
+    if isinstance(value, Enum):
+        return _plain(value.value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return str(value) if isinstance(value, Path) else value
+
+
+def build_options(cls: type, values: Mapping[str, Any], prefix: str) -> Any:
+    """An instance of the dataclass `cls`; errors name options as `<prefix><field>`."""
+    defaults, hints = options_of(cls()), _hints(cls)
+    given: dict[str, Any] = {}
+    for name, value in values.items():
+        if name not in defaults:
+            owner = f" for {prefix[:-1]}={cls.name}" if hasattr(cls, "name") else ""
+            hint = suggestion(str(name), defaults)
+            raise KeysieveError(f"There is no option '{prefix}{name}'{owner}. {hint}")
+        if is_dataclass(hints[name]) and isinstance(value, Mapping):
+            given[name] = build_options(hints[name], value, f"{prefix}{name}.")
+        elif value != defaults[name] or type(value) is not type(defaults[name]):
+            given[name] = _converted(value, hints[name], prefix + name)
+    try:
+        instance = cls(**given)
+    except ValueError as error:
+        raise KeysieveError(f"{prefix[:-1]}: {error}") from error
+    check_options(instance, prefix)
+    return instance
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    return get_type_hints(cls)
+
+
+def _converted(value: Any, hint: Any, name: str) -> Any:
+    from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+    rules = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+    try:
+        return TypeAdapter(hint, config=None if is_dataclass(hint) else rules).validate_python(
+            value
+        )
+    except ValidationError as error:
+        reason = error.errors()[-1]["msg"].replace("Input should", "it should")
+        raise KeysieveError(f"{name}={value} is not valid: {reason}.") from error

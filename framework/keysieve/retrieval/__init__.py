@@ -1,0 +1,1 @@
+"""Indexes that score queries: the shared vector index, reduction, and spatial re-ranking."""

@@ -1,0 +1,230 @@
+"""Trains vocabularies and fits plugins, on images that may serve as evidence."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from keysieve.arrays import Array, Record
+from keysieve.cache import Entry
+from keysieve.contracts.context import Context, Fittable, ImageModel
+from keysieve.errors import KeysieveError
+from keysieve.features import Features
+from keysieve.fingerprints import framework_key
+from keysieve.keys import digest, joined, random_stream
+from keysieve.neighbors import kmeans
+from keysieve.photos import Photo, photos_in
+from keysieve.runner import Runner
+from keysieve.settings import VocabularySettings
+from keysieve.stages.bench import Bench, cropped
+from keysieve.stages.fitted import Fitted, ImageContext, Kind, View, stage_key
+from keysieve.vocabulary import Transform, Vocabulary, Words, default_size, transformed
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+_SAMPLES_PER_WORD = 12
+_FEWEST_SAMPLES = 50_000
+
+
+def _point_count(bench: Bench, photo: Photo) -> int:
+    return len(bench.detected(photo)["xy"])
+
+
+@dataclass(eq=False)
+class Evidence:
+    """Distinct photographs in an order given by their content, and what to call them."""
+
+    bench: Bench
+    runner: Runner
+    photos: Sequence[Photo]
+    description: str
+
+    def __post_init__(self) -> None:
+        distinct = {photo.key: photo for photo in self.photos}
+        self.photos = [distinct[key] for key in sorted(distinct)]
+
+    @cached_property
+    def key(self) -> str:
+        return joined(self.bench.key, *map(self.bench.features_key, self.photos))
+
+    @cached_property
+    def counts(self) -> list[int]:
+        """The number of keypoints in each photograph."""
+        return self.runner.distribute("Detecting", partial(_point_count, self.bench), self.photos)
+
+    def sample(self, count: int, transform: Transform = "none") -> Array:
+        """`count` descriptors, or all there are, each image giving its share."""
+        total = sum(self.counts)
+        if not total:
+            raise KeysieveError(
+                f"There are no keypoints to learn from in the {len(self.photos)} {self.description}."
+            )
+        ends = np.cumsum([0, *self.counts]) * min(count, total) // total
+        wanted = [(p, int(n)) for p, n in zip(self.photos, np.diff(ends), strict=True) if n]
+
+        def draw(share: tuple[Photo, int]) -> Array:
+            features = self.bench.features(share[0])
+            rng = random_stream(self.bench.seed, share[0].key, "sample")
+            rows = rng.choice(len(features), share[1], replace=False)
+            return transformed(features.descriptors[rows], features.metric, transform)
+
+        return np.concatenate(list(self.runner.map("Sampling descriptors", draw, wanted)))
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingCollection:
+    """The `Collection` handed to one plugin's `fit`."""
+
+    evidence: Evidence
+    unfitted: Fitted[Any]
+
+    @property
+    def photos(self) -> Sequence[Photo]:
+        return self.evidence.photos
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return random_stream(self.evidence.bench.seed, "fit")
+
+    def features(self, photo: Photo) -> Features:
+        return self.evidence.bench.features(photo)
+
+    def context(self, photo: Photo) -> Context:
+        return ImageContext(self.evidence.bench, self.unfitted, View(photo), {}, stream="fit")
+
+    def vocabulary(self, request: Words) -> Vocabulary:
+        return self.unfitted.vocabularies[request]
+
+    def sample(self, count: int) -> Array:
+        return self.evidence.sample(count)
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+        return self.evidence.runner.map(f"Fitting {self.unfitted.plugin.name}", function, items)
+
+
+def prepare(
+    fitted: Fitted[Any], bench: Bench, runner: Runner, views: Sequence[View]
+) -> dict[str, float]:
+    """Compute the words and model outputs that `fitted` needs; gives their seconds, by a name."""
+    for model in fitted.needs.models:
+        photos = [cropped(view.photo, view.box) for view in views]
+        size = model.batch_size
+        batches = [photos[start : start + size] for start in range(0, len(photos), size)]
+        runner.distribute(f"Running {model.name}", partial(_run_model, bench, model), batches)
+    totals: dict[str, float] = {}
+    if fitted.vocabularies or fitted.needs.models:
+        for seconds in runner.distribute("Assigning words", partial(fitted.prepare, bench), views):
+            for name, value in seconds.items():
+                totals[name] = totals.get(name, 0.0) + value
+    return totals
+
+
+def _run_model(bench: Bench, model: ImageModel, photos: Sequence[Photo]) -> None:
+    bench.outputs(model, photos)
+
+
+@dataclass(eq=False)
+class Trainer:
+    """Fits on `evidence`, or on other photographs less those that are `scored`.
+
+    Attributes:
+        scored: Source keys of every image of the dataset.
+        queries: Source keys of the query images, which train nothing.
+        fitted_on: What each model was fitted on, for the run's provenance.
+    """
+
+    evidence: Evidence
+    settings: VocabularySettings
+    scored: frozenset[str] = frozenset()
+    queries: frozenset[str] = frozenset()
+    fitted_on: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def _other(self, photos: Iterable[Photo], barred: frozenset[str], description: str) -> Evidence:
+        allowed = [photo for photo in photos if photo.source_key not in barred]
+        if not allowed:
+            raise KeysieveError(
+                f"None of the {description} can be trained on: there are none, or all are being "
+                "scored. Give a folder of other photographs."
+            )
+        return Evidence(self.evidence.bench, self.evidence.runner, allowed, description)
+
+    @cached_property
+    def _word_evidence(self) -> Evidence:
+        if self.settings.train is None:
+            return self.evidence
+        photos = photos_in(Path(self.settings.train).expanduser())
+        return self._other(photos, self.queries, f"photographs in {self.settings.train}")
+
+    def _note(self, model: str, evidence: Evidence, entry: Entry) -> None:
+        self.fitted_on[model] = {
+            "on": evidence.description,
+            "images": len(evidence.photos),
+            "fingerprint": digest([photo.key for photo in evidence.photos]),
+            "timed_on": entry.timed_on,
+        }
+
+    def refuse_hopeless_size(self, requests: Iterable[Words]) -> None:
+        """Refuse a vocabulary far larger than the data, judging by a few images."""
+        size = max((request.size or self.settings.size or 0 for request in requests), default=0)
+        if not size or not self._word_evidence.photos:
+            return
+        evidence = self._word_evidence
+        few = Evidence(evidence.bench, evidence.runner, evidence.photos[:12], "")
+        if max(few.counts) and size > 3 * max(few.counts) * len(evidence.photos):
+            estimate = round(np.mean(few.counts) * len(evidence.photos))
+            raise _too_many_words(size, f"about {estimate:,}", evidence)
+
+    def vocabulary(self, request: Words) -> Vocabulary:
+        """Train the requested vocabulary on unthinned features, unless it is cached."""
+        evidence = self._word_evidence
+        bench, total = evidence.bench, sum(evidence.counts)
+        size = request.size or self.settings.size or default_size(total)
+        if total and size > total:
+            raise _too_many_words(size, f"{total:,}", evidence)
+
+        def train() -> Record:
+            count = max(_FEWEST_SAMPLES, _SAMPLES_PER_WORD * size)
+            points = evidence.sample(count, request.transform)
+            metric = bench.features(evidence.photos[0]).metric
+            with evidence.runner.progress(f"Training {size:,} words"):
+                centres = kmeans(points, size, metric=metric, seed=bench.seed)
+            return {"centres": centres, "metric": metric, "transform": request.transform}
+
+        code = framework_key("vocabulary.py", "neighbors/*.py", "stages/training.py")
+        key = digest(code, evidence.key, size, request.transform, bench.seed)
+        entry = bench.cache.get_shared("vocabulary", key, train)
+        self._note(f"vocabulary of {size} words ({request.transform})", evidence, entry)
+        return Vocabulary(entry, key, self.settings.exact)
+
+    def fit(self, plugin: Kind) -> Fitted[Kind]:
+        """Give a plugin its vocabularies, and its state if it learns one."""
+        vocabularies = {request: self.vocabulary(request) for request in plugin.needs().words}
+        unfitted = Fitted(plugin, Entry.of({}), vocabularies, stage_key(plugin, vocabularies))
+        if type(plugin).fit is Fittable.fit:
+            return unfitted
+        evidence = self.evidence
+        if (photos := plugin.training_photos()) is not None:
+            evidence = self._other(photos, self.scored, f"training photographs of {plugin.name}")
+        bench = evidence.bench
+        key = digest(unfitted.key, evidence.key, bench.seed)
+        if (state := bench.cache.find("fit", key)) is None:
+            # Done first, so that the time of the fit is its own.
+            evidence.counts  # noqa: B018
+            prepare(unfitted, bench, evidence.runner, [View(photo) for photo in evidence.photos])
+            collection = TrainingCollection(evidence, unfitted)
+            state = bench.cache.get_shared("fit", key, lambda: plugin.fit(collection))
+        if state:
+            self._note(f"{plugin.kind} {plugin.name}", evidence, state)
+        return Fitted(plugin, state, vocabularies, key)
+
+
+def _too_many_words(size: int, descriptors: str, evidence: Evidence) -> KeysieveError:
+    return KeysieveError(
+        f"{size:,} words are more than the {descriptors} descriptors of the "
+        f"{len(evidence.photos)} {evidence.description}. Lower vocabulary.size (or "
+        "encoder.clusters), leave it unset, or give a larger folder as vocabulary.train."
+    )

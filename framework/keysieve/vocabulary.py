@@ -1,0 +1,113 @@
+"""Visual vocabularies: the framework trains them, and every plugin that asks shares them."""
+
+import threading
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from keysieve.arrays import Array
+from keysieve.cache import Entry
+from keysieve.features import Metric
+from keysieve.neighbors import NeighborIndex
+
+Transform: TypeAlias = Literal["none", "root"]
+
+LARGEST_DEFAULT_SIZE = 100_000
+_APPROXIMATE_FROM = 10_000
+
+
+@dataclass(frozen=True)
+class Words:
+    """A request for each keypoint's `count` nearest words.
+
+    Attributes:
+        size: Words in the vocabulary; None for the run's `vocabulary.size`.
+        transform: "root" compares square roots of L1-normalised descriptors, as RootSIFT does.
+            Binary descriptors are never transformed.
+    """
+
+    count: int = 1
+    size: int | None = None
+    transform: Transform = "root"
+
+
+class Assignment(NamedTuple):
+    """(N, count) word ids, nearest first, and their squared distances."""
+
+    ids: Array
+    distances: Array
+
+
+def transformed(descriptors: Array, metric: Metric, transform: Transform) -> Array:
+    """Descriptors in a vocabulary's space, still compact: 8-bit roots are scaled by 512."""
+    if transform == "none" or metric == "hamming":
+        return descriptors
+    values = np.abs(descriptors, dtype=np.float32)
+    scale = 512.0**2 if descriptors.dtype == np.uint8 else 1.0
+    values *= scale / np.maximum(values.sum(axis=1, keepdims=True), 1e-12)
+    np.sqrt(values, out=values)
+    if descriptors.dtype == np.uint8:
+        return np.asarray(np.minimum(np.rint(values, out=values), 255, out=values), np.uint8)
+    return np.asarray(np.copysign(values, descriptors))
+
+
+def as_floats(descriptors: Array, metric: Metric) -> Array:
+    """Descriptors as float32 vectors; binary ones get a 0 or 1 for each bit."""
+    bits = np.unpackbits(descriptors, axis=1) if metric == "hamming" else descriptors
+    return np.asarray(bits, np.float32)
+
+
+def default_size(descriptor_count: int) -> int:
+    """One word for ten descriptors, to two significant digits."""
+    return min(LARGEST_DEFAULT_SIZE, max(1, int(float(f"{descriptor_count // 10:.2g}"))))
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Trained words. `entry` holds their "centres", "metric" and "transform"."""
+
+    entry: Entry
+    key: str
+    exact: bool
+
+    def __len__(self) -> int:
+        return len(self.centres)
+
+    @property
+    def centres(self) -> Array:
+        """(size, D) words, in the space and dtype that `embed` gives."""
+        return np.asarray(self.entry["centres"])
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether words are found by approximate search."""
+        return not self.exact and len(self) >= _APPROXIMATE_FROM
+
+    def embed(self, descriptors: Array) -> Array:
+        """Descriptors in the space of the centres."""
+        return transformed(descriptors, self.entry["metric"], self.entry["transform"])
+
+    def index(self) -> NeighborIndex:
+        """The search index over the centres, built once in each process."""
+        name = (self.key, self.is_approximate)
+        with _building:
+            if name not in _indexes:
+                if len(_indexes) >= 4:
+                    del _indexes[next(iter(_indexes))]
+                exact = not self.is_approximate
+                index = NeighborIndex(self.centres, exact, metric=self.entry["metric"])
+                index.search(self.centres[:1], 1)  # Compiles the kernel, outside any timing.
+                _indexes[name] = index
+            return _indexes[name]
+
+    def assign(self, descriptors: Array, count: int) -> Assignment:
+        """Each descriptor's `count` nearest words, or all words if there are fewer."""
+        if not len(descriptors):
+            shape = (0, min(count, len(self)))
+            return Assignment(np.empty(shape, np.int32), np.empty(shape, np.float32))
+        return Assignment(*self.index().search(self.embed(descriptors), count))
+
+
+_indexes: dict[tuple[str, bool], NeighborIndex] = {}
+_building = threading.Lock()

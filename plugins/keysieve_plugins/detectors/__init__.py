@@ -1,0 +1,13 @@
+"""The built-in detectors."""
+
+from keysieve.api import Detector, hookimpl
+from keysieve_plugins.detectors.akaze import Akaze
+from keysieve_plugins.detectors.brisk import Brisk
+from keysieve_plugins.detectors.kaze import Kaze
+from keysieve_plugins.detectors.orb import Orb
+from keysieve_plugins.detectors.sift import Sift
+
+
+@hookimpl
+def keysieve_detectors() -> list[type[Detector]]:
+    return [Akaze, Brisk, Kaze, Orb, Sift]
