@@ -23,6 +23,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
 
+_DEPTHS = (*range(1, 9), 10, 12, 14, 16)
 _END_OF_JPEG = b"\xff\xd9"
 
 
@@ -145,12 +146,11 @@ def _on_white(pixels: Array) -> Array:
 
 
 def _to_8_bits(pixels: Array) -> Array:
-    """Scale by the smallest usual depth that holds the values, so 12-bit content isn't black."""
+    """Scale by the smallest bit depth that holds the values, so 12-bit content isn't black."""
     if pixels.dtype == np.uint8:
         return pixels
     values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
     low, high = min(float(values.min()), 0.0), float(values.max())
-    depths = (1, 8, 10, 12, 14, 16) if pixels.dtype.kind == "f" else (8, 10, 12, 14, 16)
-    white = next((2**bits - 1 for bits in depths if high - low < 2**bits - 0.5), high - low)
+    white = next((2**bits - 1 for bits in _DEPTHS if high - low < 2**bits - 0.5), high - low)
     scale = 255 / white
     return cv2.convertScaleAbs(values, alpha=scale, beta=-low * scale)

@@ -82,7 +82,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
             raise ImageError(f"{path}: {_what_it_is(file.read(512))}") from None
         except Exception as error:  # Decoders raise nearly any type on a damaged file.
             raise ImageError(
-                f"{path}: the image is truncated or corrupt ({error}). Replace it with a whole copy."
+                f"{path}: the image is truncated or corrupt ({error}). Get a whole copy."
             ) from error
 
 

@@ -13,7 +13,7 @@ from keysieve.api import Box, KeysieveError
 from keysieve_plugins.datasets._files import fold, read_text, split_fields
 from keysieve_plugins.datasets._pickles import read_plain_pickle
 
-LIST_FILE = re.compile(r"(.+)_(query|good|ok|junk)\.txt")
+_LIST_FILE = re.compile(r"(.+)_(query|good|ok|junk)\.txt")
 _LABELS = ("good", "ok", "easy", "hard", "junk")
 _GENERAL_TAGS = {"oxford", "general", ""}
 
@@ -67,7 +67,7 @@ def read_ground_truth(path: Path) -> GroundTruth:
 def _read_lists(folder: Path) -> GroundTruth:
     files: dict[str, dict[str, Path]] = defaultdict(dict)
     for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and (match := LIST_FILE.fullmatch(fold(path.name))):
+        if not path.name.startswith(".") and (match := _LIST_FILE.fullmatch(fold(path.name))):
             files[match[1]][match[2]] = path
     queries = []
     for name, paths in sorted(files.items()):

@@ -14,7 +14,6 @@ from keysieve.api import (
     Photo,
     Query,
     RetrievalData,
-    find_files,
     option,
     random_stream,
     suggestion,
@@ -22,12 +21,8 @@ from keysieve.api import (
 from keysieve_plugins.datasets._broken import broken_paris_files
 from keysieve_plugins.datasets._collection import Collection, query_ids
 from keysieve_plugins.datasets._files import PhotoFinder, existing, fold, stem
-from keysieve_plugins.datasets._ground_truth import (
-    LIST_FILE,
-    GroundTruth,
-    Labels,
-    read_ground_truth,
-)
+from keysieve_plugins.datasets._ground_truth import Labels
+from keysieve_plugins.datasets._locating import find_ground_truth, without_titles
 
 
 @dataclass
@@ -51,9 +46,16 @@ class Landmarks(Collection):
 
     def read(self, seed: int) -> MatchingData | RetrievalData:
         """Join the ground truth with the images on disk."""
+        if self.crop_queries and self.protocol != "official":
+            raise KeysieveError(
+                f"dataset.crop_queries has no use with dataset.protocol={self.protocol}, which "
+                "takes whole images. Leave it out."
+            )
         root, photos = self.own_photos()
         finder = PhotoFinder(root, photos)
-        truth = self.find_ground_truth(finder)
+        given = existing(self.ground_truth, "ground_truth") if self.ground_truth else None
+        truth = find_ground_truth(finder, given, revisited=self.revisited)
+        truth, warnings = without_titles(truth, finder)
         broken = broken_paris_files(finder)
 
         @cache
@@ -75,7 +77,6 @@ class Landmarks(Collection):
         queries = [official(labels) for labels in truth.queries]
         labelled = frozenset[str]().union(*(query.positives | query.junk for query in queries))
         listed = ids(truth.images or (photo.id for photo in photos))
-        warnings = []
         if dropped := sorted(broken & {stem(photo) for photo in finder.photos.values()}):
             warnings.append(f"Left out Paris's known broken files: {', '.join(dropped)}.")
         used = listed | labelled | {query.photo.id for query in queries}
@@ -98,41 +99,6 @@ class Landmarks(Collection):
             protocol="revisited" if self.revisited else "oxford",
             crop_queries=self.crop_queries,
             warnings=warnings,
-        )
-
-    def find_ground_truth(self, finder: PhotoFinder) -> GroundTruth:
-        """The ground truth of this kind that has the most query images on disk; text on a tie."""
-        given = existing(self.ground_truth, "ground_truth") if self.ground_truth else None
-        if given:
-            places = [[given] if given.is_file() else candidates(find_files(given))]
-        else:
-            places = [candidates(find_files(finder.root)), candidates(files_beside(finder.root))]
-
-        def merit(truth: GroundTruth) -> tuple[int, bool, bool]:
-            present = sum(bool(finder.matches(query.image)) for query in truth.queries)
-            return present, truth.images is None, truth.source.suffix.lower() == ".pkl"
-
-        for paths in places:
-            found = [t for t in map(read_ground_truth, paths) if t.revisited == self.revisited]
-            found.sort(key=merit, reverse=True)
-            if not found or not (given or paths is places[0] or merit(found[0])[0]):
-                continue
-            for other in found[1:]:
-                if merit(other) == merit(found[0]) and other.queries != found[0].queries:
-                    raise KeysieveError(
-                        f"Both {found[0].source} and {other.source} could be the ground truth. "
-                        "Choose with dataset.ground_truth=PATH."
-                    )
-            return found[0]
-        forms = (
-            "Revisited ground truth (gnd_r*.pkl or .mat, with easy and hard lists)"
-            if self.revisited
-            else "classic ground truth (*_query.txt with its lists, or gnd_*.pkl or .mat)"
-        )
-        raise KeysieveError(
-            f"dataset={self.name} found no {forms} "
-            f"{f'at {given}' if given else f'in or beside {finder.root}'}. "
-            "Name it with dataset.ground_truth=PATH. For plain folders, use dataset=folder."
         )
 
     def chosen(self, queries: list[Query]) -> list[Query]:
@@ -159,24 +125,6 @@ class Landmarks(Collection):
         return list(pairs.values())
 
 
-def candidates(files: Iterable[Path]) -> list[Path]:
-    """The ground-truth files among `files`, and the folders of those that are text lists."""
-    found = set()
-    for path in files:
-        name = fold(path.name)
-        if name.startswith("gnd") and name.endswith((".pkl", ".mat")):
-            found.add(path)
-        elif name.endswith("_query.txt") and name[0] != "." and LIST_FILE.fullmatch(name):
-            found.add(path.parent)
-    return sorted(found)
-
-
-def files_beside(root: Path) -> list[Path]:
-    """What lies in the folder above `root`, and directly in that folder's other folders."""
-    parent = root.parent if root.name != ".." else root.resolve().parent
-    return [*parent.glob("*"), *parent.glob("[!.]*/*")]
-
-
 def all_good(
     official: Sequence[Query], good: dict[str, frozenset[str]], finder: PhotoFinder, source: Path
 ) -> list[Query]:
@@ -191,7 +139,7 @@ def all_good(
             f"dataset.protocol=all_good: {source} marks no image as good. Only Oxford's text "
             "lists do; use them, or dataset.protocol=official."
         )
-    names = query_ids(f"{query.group}_{stem(photo)}" for photo, query in members)
+    names = query_ids(stem(photo) for photo, _ in members)
     return [
         replace(
             query,

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from pathlib import Path
 from typing import ClassVar
 
@@ -71,7 +70,8 @@ class Folder(Collection):
 def folder_labels(photos: Sequence[Photo], depth: int) -> dict[Photo, str | None]:
     """Each image's first `depth` folders, below any folders that hold all of the images."""
     folders = [photo.id.split("/")[:-1] for photo in photos]
-    shared = len(commonprefix(folders))
+    levels = list(zip(*folders, strict=False))
+    shared = next((n for n, names in enumerate(levels) if len(set(names)) > 1), len(levels))
     return {
         photo: "/".join(parts[shared : shared + depth]) or None
         for photo, parts in zip(photos, folders, strict=True)
