@@ -69,7 +69,7 @@ def dashboard(output, port=0):
         [*command, "ui", output, "--port", str(port)], stdout=subprocess.PIPE, text=True
     ) as server:
         try:
-            address = server.stdout.readline().split()[3].partition("/#")[0]
+            address = server.stdout.readline().split()[4]
             urllib.request.urlopen(f"{address}/health", timeout=120).close()
             yield server, address
         finally:

@@ -24,7 +24,10 @@ def run(args: Namespace) -> int:
             print(problem, file=sys.stderr)
         if not store.database.exists():
             return 1
-        address = f"http://{HOST}:{listener.getsockname()[1]}/#/experiments"
-        print(f"The dashboard is at {address} (Ctrl-C stops it).", flush=True)
+        address = f"http://{HOST}:{listener.getsockname()[1]}"
+        print(f"The dashboard is at {address} (Ctrl-C stops it). Its tables of runs:")
+        for name, route in store.routes().items():
+            print(f"  {name}\n    {address}{route}")
+        sys.stdout.flush()
         serve(store, listener)
     return 0

@@ -52,8 +52,9 @@ class Benchmark:
         )
 
     @property
-    def title(self) -> str:
-        return f"{self.name} ({', '.join(self.marks)})" if self.marks else self.name
+    def caption(self) -> str:
+        """How each caption starts, so that an exported table still says what it is of."""
+        return f"Dataset: {', '.join([self.name, *self.marks])}."
 
     @property
     def controls(self) -> list[str]:

@@ -19,10 +19,10 @@ CHAIN = ("selector", "then", "last")
 PLUGIN_GROUPS = ("dataset", "detector", *CHAIN, "matcher", "encoder", "reducer")
 NO_LOSS_MARGIN = 0.02
 
-# The benchmark's digest already stands for what is in dataset.root.
+# The benchmark's digest already stands for what is in dataset.root, and for what was skipped.
 _NOT_EXPERIMENTAL = {
     *("output", "cache", "workers", "scheduler", "save_rankings", "pictures", "name", "figures"),
-    *("seed", "dataset.root"),
+    *("seed", "dataset.root", "save_selector", "skip_unreadable"),
 }
 
 

@@ -71,8 +71,8 @@ def declared_figures(benchmark: Benchmark) -> tuple[list[Chart | Table], list[st
 def _view(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -> Chart | Table:
     if not entries:
         raise KeysieveError("no run here passes its `where`")
-    filters = [f"{name}: {entries[0].with_caveat(str(v))}" for name, v in figure.where.items()]
-    caption = ", ".join([benchmark.title, *filters]) + "."
+    filters = [f"{name}={entries[0].with_caveat(str(v))}" for name, v in figure.where.items()]
+    caption = benchmark.caption + (f" Only {', '.join(filters)}." if filters else "")
     if figure.kind == "table" and figure.x not in _PER_ROW:
         return Table(figure.title, _entry_columns(benchmark, figure, entries), caption)
     values, levels = _values(benchmark, figure, entries)
@@ -82,6 +82,9 @@ def _view(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -> Chart |
     numeric = all(isinstance(place, int | float) for place in places)
     if numeric:
         places.sort()
+    elif figure.x == "budget":
+        kept = {entry.shown("budget"): entry.metrics.get("kept_fraction", 1) for entry in entries}
+        places.sort(key=kept.__getitem__)
     x = {"group": benchmark.group_noun, "item": benchmark.item_noun}.get(figure.x, figure.x)
     if figure.kind == "table":
         columns = [
@@ -146,7 +149,11 @@ def _values(
                         entry, ["selector", *(n for n in varying if n not in options)]
                     )
                 else:
-                    place = _value(entry, figure.x, figure) if by_metric else _place(entry, figure)
+                    place = (
+                        _value(entry, figure.x, figure)
+                        if by_metric
+                        else _place(entry, figure, entries)
+                    )
                 if place is not None:
                     values[name, metric][place] = y
                 elif not by_metric:
@@ -161,13 +168,16 @@ def _series_name(entry: Entry, options: Sequence[str], x: str) -> str:
     return label(entry, options)
 
 
-def _place(entry: Entry, figure: Figure) -> Any:
+def _place(entry: Entry, figure: Figure, entries: list[Entry]) -> Any:
     """Where an option's value lies along x; None if it does not apply to the entry."""
     if figure.x == "selector":
         return entry.selector
     value = entry.options.get(figure.x)
-    if figure.x == "budget" and figure.kind == "bar":
-        return entry.shown("budget")
+    if figure.x == "budget":
+        # Shares and counts can't lie on one numeric axis.
+        mixed = {int, float} <= {type(other.options.get("budget")) for other in entries}
+        if mixed or figure.kind == "bar":
+            return entry.shown("budget")
     return value if value is None or type(value) in (int, float) else entry.shown(figure.x)
 
 

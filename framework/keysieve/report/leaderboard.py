@@ -17,7 +17,7 @@ def leaderboard(benchmark: Benchmark) -> Table:
     return Table(
         "Leaderboard",
         _ranking_columns(benchmark, benchmark.entries),
-        f"{benchmark.title}. Differences in {wording.title(benchmark.primary)} have paired 95% "
+        f"{benchmark.caption} Differences in {wording.title(benchmark.primary)} have paired 95% "
         f"intervals over {benchmark.group_noun}s. Controls other than all keep as many points as "
         f"the run, in every image. No loss: the interval against all points stays above "
         f"{wording.MINUS}{NO_LOSS_MARGIN}. Pareto: no other run scores as well with fewer points.",
@@ -32,7 +32,7 @@ def budget_table(benchmark: Benchmark) -> Table | None:
     return Table(
         "Best at each budget",
         _ranking_columns(benchmark, best),
-        f"{benchmark.title}. The highest score at each budget; the runner-up may be within chance.",
+        f"{benchmark.caption} The highest score at each budget; the runner-up may be within chance.",
     )
 
 
@@ -58,7 +58,7 @@ def cost_table(benchmark: Benchmark) -> Table:
     return Table(
         "The whole cost",
         columns,
-        f"{benchmark.title}. Selection time includes fitting, word search and re-detection. Query "
+        f"{benchmark.caption} Selection time includes fitting, word search and re-detection. Query "
         f"time is per {noun}, and its speed-up is against all points. Selection has paid back once "
         "the time saved on queries equals its own.",
     )
@@ -70,7 +70,7 @@ def metrics_table(benchmark: Benchmark) -> Table:
     names = dict.fromkeys(name for entry in entries for name in entry.metrics)
     own = [name for name in names if "_vs_" not in name and "_of_" not in name]
     columns = [*option_columns(benchmark, entries), *_metric_columns(entries, own)]
-    return Table("Every metric", columns, f"{benchmark.title}.")
+    return Table("Every metric", columns, benchmark.caption)
 
 
 def option_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Column]:

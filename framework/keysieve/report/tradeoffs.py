@@ -44,7 +44,7 @@ def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
                 cost,
                 benchmark.primary,
                 [one for one in series if one.points],
-                f"{benchmark.title}. Up and to the left is better.",
+                f"{benchmark.caption} Up and to the left is better.",
                 levels=_all_points_level(benchmark),
                 front=_points(benchmark, front, cost) if len(benchmark.entries) > 1 else (),
             )
@@ -58,7 +58,7 @@ def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
     scores = {entry: entry.per("group", metric) for entry in entries}
     everything = {entry: entry.per("group", f"{metric}_of_all") for entry in entries}
     chosen = answer(benchmark).entry
-    groups, caption = list(scores[chosen]), f"{benchmark.title}."
+    groups, caption = list(scores[chosen]), benchmark.caption
     if not groups:
         return None
     if len(groups) > MOST_GROUPS:

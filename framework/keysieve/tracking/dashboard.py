@@ -1,5 +1,6 @@
 """MLflow's dashboard, served from this process: one copy of MLflow, and no child to outlive it."""
 
+import logging
 import os
 import socket
 
@@ -32,5 +33,7 @@ def serve(store: LocalStore, listener: socket.socket) -> None:
         import uvicorn
         from mlflow.server.fastapi_app import app
 
+        # Opening any artifact logs an error here, for a shortcut that local files lack.
+        logging.getLogger("mlflow.server.handlers").setLevel(logging.CRITICAL)
         config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)
         uvicorn.Server(config).run([listener])

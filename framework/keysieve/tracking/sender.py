@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
 
 from keysieve.results import CONFIG_FILE, ITEMS_FILE, RESULT_FILE, Result
+from keysieve.tracking.view import experiment_tags
 
 _KEY_TAG = "keysieve.key"
 _LONGEST_KEY, _LONGEST_VALUE = 250, 5000
@@ -73,8 +74,7 @@ class Sender:
             if found is None or found.lifecycle_stage == "active":
                 break
         if found is None:
-            # The tag makes the dashboard open on its table of runs.
-            tags = {"mlflow.experimentKind": "custom_model_development"}
+            tags = experiment_tags(result)
             try:
                 return self._client.create_experiment(name, self._artifacts_uri, tags)
             except Exception:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keysieve.files import atomically
+from keysieve.tracking.view import VIEW_TAG, route
 
 _ARTIFACTS = "mlflow-artifacts"
 
@@ -58,6 +59,19 @@ class LocalStore:
                         f" WHERE substr({column} || '/', 1, length(:old) + 1) = :old || '/'",
                         {"old": old, "new": self.artifacts_uri},
                     )
+
+    def routes(self) -> dict[str, str]:
+        """The dashboard's page for each experiment that has runs, the latest last."""
+        with closing(sqlite3.connect(self.database, timeout=30)) as connection:
+            rows = connection.execute(
+                "SELECT e.name, e.experiment_id, e.experiment_id IN"
+                " (SELECT experiment_id FROM experiment_tags WHERE key = ?)"
+                " FROM experiments e JOIN runs r USING (experiment_id)"
+                " WHERE e.lifecycle_stage = 'active'"
+                " GROUP BY e.experiment_id ORDER BY max(r.start_time)",
+                (VIEW_TAG,),
+            ).fetchall()
+        return {name: route(number, has_view=has_view) for name, number, has_view in rows}
 
 
 def _sqlite_uri(path: Path) -> str:
