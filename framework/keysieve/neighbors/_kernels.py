@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, njit, types
 
-from keysieve.neighbors import _vectors, tiles
-from keysieve.neighbors._vectors import distance, lowest_bit, screen
+from keysieve.neighbors import _vectors, keys, tiles
+from keysieve.neighbors._vectors import distance, insert, lowest_bit, screen
+from keysieve.neighbors.keys import LIFT, NOTHING
 from keysieve.neighbors.tiles import ROWS, Tile
 
 STRIPE_BYTES = 96 * 1024
@@ -27,16 +28,16 @@ def scanner(tile: Tile, holds: str) -> Callable[..., None]:
     """Compile the scan for one tile, and for rows that hold "uint8", "float32" or "bits".
 
     Visit `v` takes the queries `members[visits[v]:visits[v + 1]]` through cell `v % cells`. Each
-    query's row of `heaps` is a max-heap of keys: the bits of a float32 distance, then the index.
+    query's row of `best` holds its sorted keys so far. There are fewer than 2**16 queries.
     """
     kind, bits, emulated, lanes = tile.kind, tile.register_bits, int(tile.emulated), tile.lanes
     highest = np.inf if kind == "floats" else float(np.iinfo(tile.sum_type.name).max)
 
     def scan(  # type: ignore[no-untyped-def]
-        queries, words, starts, limits, heaps, members, visits,
+        queries, words, starts, limits, best, k, members, visits,
         base, blocks, base_starts, ids, cell_blocks, slack, scale, margin, group, found,
     ):  # fmt: skip
-        k, cells = heaps.shape[1] - 1, len(cell_blocks) - 1
+        cells = len(cell_blocks) - 1
         stripe = STRIPE_BYTES // (blocks.shape[1] * bits // 4) + 1
         for visit in range(len(visits) - 1):
             first, end = cell_blocks[visit % cells], cell_blocks[visit % cells + 1]
@@ -54,52 +55,39 @@ def scanner(tile: Tile, holds: str) -> Callable[..., None]:
                         )  # fmt: skip
                         # Survivors queue up without a branch, which could not be predicted.
                         for slot in range(ROWS):
-                            found[count, 0], found[count, 1] = masks[slot], block * ROWS + slot
+                            found[count, 0] = masks[slot]
+                            found[count, 1] = block * lanes << 16 | group[slot]
                             count += (masks[slot] != 0) & (slot < present)
                         if count < ROWS and block + 1 < high:
                             continue
-                        for entry in range(count):
-                            mask, tag = found[entry, 0], np.uint64(found[entry, 1])
-                            row = np.uint64(group[tag % np.uint64(ROWS)])
-                            origin = np.int64(tag // np.uint64(ROWS)) * lanes
-                            while mask:
-                                position = np.uint64(origin + lowest_bit(mask))
-                                mask &= mask - 1
-                                exact = np.float32(distance(holds, queries, row, base, position))
-                                key = np.int64(exact.view(np.int32)) << 32 | ids[position]
-                                if 0 <= key < heaps[row, 0]:  # Padding has a negative id.
-                                    _replace_worst(heaps, row, k, key)
-                            worst = np.int32(heaps[row, 0] >> 32).view(np.float32)
+                        entry = 0
+                        while entry < count:
+                            mask, tag = found[entry, 0], found[entry, 1]
+                            found[entry, 0] = rest = mask & (mask - 1)
+                            entry += rest == 0
+                            row, position = tag & 0xFFFF, (tag >> 16) + lowest_bit(mask)
+                            exact = np.float32(distance(holds, queries, row, base, position))
+                            key = (exact.view(np.int32) + LIFT) << 32 | ids[position]
+                            insert(best, row, NOTHING if key < 0 else key)  # Padding's id is -1.
+                        for slot in range(ROWS):
+                            row = group[slot]
+                            worst = np.int32((best[row, k - 1] >> 32) - LIFT).view(np.float32)
                             limit = (np.sqrt(np.float64(worst)) + slack) ** 2 * scale + margin
                             limits[row] = limit if limit < highest else highest
                         count = 0
 
     # numba's cache knows a function by its name and its own file, and by nothing that it calls.
-    source = b"".join(Path(str(module.__file__)).read_bytes() for module in (_vectors, tiles))
+    source = b"".join(Path(str(module.__file__)).read_bytes() for module in (_vectors, keys, tiles))
     scan.__qualname__ = f"scan_{kind}_{bits}_{emulated}_{holds}_{zlib.crc32(source):x}"
     sums, whole, real = tile.sum_type, _array("i8"), types.float64
     signature = types.void(
         _array("u1", 2), _array("u4", 2), _array(sums), _array(sums, written=True),
-        _array("i8", 2, written=True), whole, whole,
+        _array("i8", 2, written=True), types.int64, whole, whole,
         _array("u1", 2), _array(sums, 3), _array(sums), _array("i4"), whole, real, real, real,
         _array("i8", written=True), _array("i8", 2, written=True),
     )  # fmt: skip
     # Without numba's runtime there are no reference counts for threads to fight over.
     return njit(signature, cache=True, nogil=True, error_model="numpy", _nrt=False)(scan)
-
-
-@njit(inline="always")
-def _replace_worst(heaps, row, k, key):  # type: ignore[no-untyped-def]
-    """Sift `key` down from the top. Each heap ends in a spare -1, the last node's sibling."""
-    node, child = 0, 1
-    while child < k:
-        child += heaps[row, np.uint64(child + 1)] > heaps[row, np.uint64(child)]
-        larger = heaps[row, np.uint64(child)]
-        if larger <= key:
-            break
-        heaps[row, np.uint64(node)] = larger
-        node, child = child, 2 * child + 1
-    heaps[row, np.uint64(node)] = key
 
 
 def _add_rows(sums, labels, values):  # type: ignore[no-untyped-def]

@@ -1,4 +1,4 @@
-"""The two inner loops, written in LLVM's vector instructions: `screen` and `distance`."""
+"""The inner loops, written in LLVM's vector instructions: `screen`, `distance` and `insert`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from keysieve.neighbors.keys import KEYS_PER_STEP
 from keysieve.neighbors.tiles import ROWS, Tile
 
 I8, I16, I32, I64, F32 = (*(ir.IntType(bits) for bits in (8, 16, 32, 64)), ir.FloatType())
@@ -173,6 +174,38 @@ def distance(_, kind, queries, row, base, position):  # type: ignore[no-untyped-
         return builder.sitofp(vectors.call(name, total.element, sums), F32)
 
     return types.float32(kind, queries, types.int64, base, types.int64), emit
+
+
+@intrinsic
+def insert(_, best, row, key):  # type: ignore[no-untyped-def]
+    """Put `key` into the sorted `best[row]` and drop the last, without a branch.
+
+    Keys are compared as float64, for which every vector unit has a minimum and a maximum.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        vectors, register = Vectors(builder), ir.VectorType(ir.DoubleType(), KEYS_PER_STEP)
+        [array] = _arrays(context, builder, [best], values[:1])
+        width = builder.extract_value(array.shape, 1)
+        places = builder.gep(array.data, [builder.mul(values[1], width)])
+        places = builder.bitcast(places, register.as_pointer())
+        new = vectors.repeat(builder.bitcast(values[2], register.element), KEYS_PER_STEP)
+
+        def step(index: Any, carried: list[Any]) -> list[Any]:
+            address = builder.gep(places, [index])
+            old = builder.load(address, align=8)
+            left = vectors.pick(carried[0], old, range(KEYS_PER_STEP - 1, 2 * KEYS_PER_STEP - 1))
+            pushed = vectors.call(f"llvm.maxnum.v{KEYS_PER_STEP}f64", register, left, new)
+            kept = vectors.call(f"llvm.minnum.v{KEYS_PER_STEP}f64", register, pushed, old)
+            pushed.fastmath.add("nnan")
+            kept.fastmath.add("nnan")
+            builder.store(kept, address, align=8)
+            return [old]
+
+        vectors.fold(builder.udiv(width, I64(KEYS_PER_STEP)), [register(None)], step)
+        return context.get_dummy_value()
+
+    return types.void(best, types.int64, types.int64), emit
 
 
 @intrinsic

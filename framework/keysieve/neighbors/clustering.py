@@ -12,6 +12,13 @@ MOST_CENTRES_TO_SPREAD = 128
 BATCH_ROWS = 2**16
 
 
+class _RoughIndex(NeighborIndex):
+    """A point that goes to its second-nearest centre hardly changes the means."""
+
+    _recall = 0.9
+    _fewest_rows_for_cells = 3000
+
+
 def kmeans(
     points: Array, k: int, *, metric: str = "l2", seed: int = 0, rounds: int | None = None
 ) -> Array:
@@ -32,8 +39,14 @@ def kmeans(
         centres = _spread_centres(points, k, metric, random)
     else:
         centres = points[random.choice(len(points), k, replace=False)]
-    for _ in range(checked_count(rounds, "rounds")):
-        index = NeighborIndex(centres, exact=False, metric=metric, seed=seed)
+    return refine_centres(points, centres, metric, seed, checked_count(rounds, "rounds"))
+
+
+def refine_centres(points: Array, centres: Array, metric: str, seed: int, rounds: int) -> Array:
+    """Move each centre to the mean of its points, `rounds` times or until none moves."""
+    k = len(centres)
+    for _ in range(rounds):
+        index = _RoughIndex(centres, exact=False, metric=metric, seed=seed)
         labels, distances = (column[:, 0] for column in index.search(points, 1))
         moved = _means(points, labels, k, metric)
         empty = np.flatnonzero(np.bincount(labels, minlength=k) == 0)

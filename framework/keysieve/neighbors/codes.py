@@ -4,6 +4,9 @@ A tile computes `query start + base start + sum of query word * base word`. For 
 distance `d` (squared, or in bits) that is at most `(sqrt(d) + slack)**2 * scale + margin`.
 """
 
+import math
+from typing import Protocol
+
 import numpy as np
 
 from keysieve.arrays import Array
@@ -12,6 +15,34 @@ from keysieve.neighbors.tiles import Tile
 
 ROUNDING = 1 + 1e-6
 """Covers the rounding of distances and limits to float32."""
+FEWEST_ROWS_TO_PROJECT = 40_000
+"""From here on, a shorter code saves more than its extra survivors cost."""
+
+
+class Code(Protocol):
+    """Turns rows (N, D) into words (N, steps) and starts (N,)."""
+
+    slack: float
+    scale: float
+    margin: float
+
+    def queries(self, rows: Array) -> tuple[Array, Array]:
+        """The words are uint32, four bytes that the tile broadcasts; starts have its sum type."""
+
+    def base(self, rows: Array) -> tuple[Array, Array]:
+        """Both words and starts have the tile's sum type."""
+
+
+def code_for(tile: Tile, base: Array, rows_per_query: int) -> Code:
+    """The code that feeds `tile`, when each query will meet about so many rows of `base`."""
+    if tile.kind != "halves":
+        codes: dict[str, Code] = {"bits": BitCode(), "floats": FloatCode(), "bytes": ByteCode()}
+        return codes[tile.kind]
+    if rows_per_query >= FEWEST_ROWS_TO_PROJECT:
+        projected = ProjectedCode(base)
+        if projected.variance_kept > 0.85:
+            return projected
+    return HalfCode(base.shape[1])
 
 
 class BitCode:
@@ -19,19 +50,14 @@ class BitCode:
 
     slack, scale, margin = 0.0, ROUNDING, 0.5
 
-    def __init__(self, tile: Tile, base: Array):
-        pass
-
     def queries(self, rows: Array) -> tuple[Array, Array]:
-        """Return the words (N, steps) of four bytes each, and the starts (N,)."""
         return padded(rows, 4).view(np.uint32), np.zeros(len(rows), np.uint32)
 
     def base(self, rows: Array) -> tuple[Array, Array]:
-        """Return the words (M, steps) and the starts (M,), both in the tile's sum type."""
         return self.queries(rows)
 
 
-class FloatCode(BitCode):
+class FloatCode:
     """|a|²/2 + |b|²/2 - a.b, less the most that float32 rounding could have added."""
 
     slack, scale, margin = 0.0, ROUNDING / 2, 1e-30
@@ -46,7 +72,7 @@ class FloatCode(BitCode):
         return -words.view(np.float32), starts
 
 
-class ByteCode(BitCode):
+class ByteCode:
     """The same sum in integers. One operand must be signed, so b is stored as 127 - b."""
 
     slack, scale, margin = 0.0, ROUNDING / 2, 1.5
@@ -59,7 +85,7 @@ class ByteCode(BitCode):
         return (np.uint8(127) - padded(rows, 4)).view(np.uint32), _half_norms(rows)
 
 
-class HalfCode(BitCode):
+class HalfCode:
     """The same sum over 7-bit codes, modulo 2**16, which AVX2 adds at twice the rate.
 
     Halving moves each coordinate of a difference by at most 1, hence the slack. The sum is never
@@ -68,11 +94,14 @@ class HalfCode(BitCode):
 
     scale, margin = ROUNDING / 8, 1.5
 
-    def __init__(self, tile: Tile, base: Array):
-        self.slack = float(np.sqrt(base.shape[1]))
+    def __init__(self, columns: int):
+        self.slack = math.sqrt(columns)
+
+    def _seven_bits(self, rows: Array) -> Array:
+        return rows >> 1
 
     def _codes(self, rows: Array) -> tuple[Array, Array]:
-        codes = padded(rows >> 1, 2)
+        codes = padded(self._seven_bits(rows), 2)
         return codes, _half_norms(codes).astype(np.uint16)
 
     def queries(self, rows: Array) -> tuple[Array, Array]:
@@ -85,10 +114,34 @@ class HalfCode(BitCode):
         return (-codes).view(np.uint16), starts
 
 
+class ProjectedCode(HalfCode):
+    """Codes along half of the base's principal axes. Projecting and clipping add no distance."""
+
+    def __init__(self, base: Array):
+        sample = base[:: len(base) // 2048 + 1].astype(np.float64)
+        mean, count = sample.mean(axis=0), (base.shape[1] + 1) // 2
+        variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
+        self.variance_kept = variances[-count:].sum() / (variances.sum() + 1)
+        # A rotation shares the variance out evenly, so that all axes fill their 7 bits.
+        rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(count, count)))[0]
+        # Whole numbers of this size multiply and add up without rounding in float32.
+        self._axes = np.rint(1024 * axes[:, -count:] @ rotation).astype(np.float32)
+        # The finest step at which sums wrap only beyond twice the mean squared distance.
+        step = max(math.sqrt(abs(variances[-count:].sum()) / 2**15), 0.5)
+        self._gain = np.float32(1 / (1024 * step))
+        self._offsets = np.rint(64 - mean @ self._axes * self._gain).astype(np.float32)
+        stretch = float(np.linalg.norm(self._axes.astype(np.float64), 2) * self._gain)
+        self.slack, self.scale = 1.01 * math.sqrt(count) / stretch, ROUNDING * stretch**2 / 2
+
+    def _seven_bits(self, rows: Array) -> Array:
+        codes = np.empty((len(rows), len(self._offsets)), np.uint8)
+        for start in range(0, len(rows), 1024):
+            values = rows[start : start + 1024] @ self._axes * self._gain + self._offsets
+            codes[start : start + 1024] = np.clip(values, 0, 127)
+        return codes
+
+
 def _half_norms(rows: Array) -> Array:
     """Half the squared norms, rounded up: together at most 1 too much, which the margin allows."""
     norms: Array = np.einsum("ij,ij->i", rows, rows, dtype=np.uint32)
     return (norms + 1) // 2
-
-
-CODES = {"bits": BitCode, "floats": FloatCode, "bytes": ByteCode, "halves": HalfCode}

@@ -1,17 +1,17 @@
 """Nearest-neighbour search over the rows of one array."""
 
+import threading
 from typing import Any
 
 import numpy as np
 
 from keysieve.arrays import Array
 from keysieve.errors import KeysieveError
+from keysieve.neighbors.keys import NOTHING, split_keys
 from keysieve.neighbors.rows import checked_count, checked_rows
-from keysieve.neighbors.table import NOTHING, Table, split_keys
+from keysieve.neighbors.table import Table
 from keysieve.parallel import parallel_map, thread_count
 
-FEWEST_ROWS_FOR_CELLS = 8000
-"""Below this, choosing cells costs about as much as it saves."""
 BATCH_ROWS = 4096
 SMALLEST_TASK = 2**27
 """Products of two values that are worth handing to a thread: about a millisecond."""
@@ -24,26 +24,36 @@ class NeighborIndex:
 
     `metric` is "l2", for uint8 or real numbers (searched as float32), or "hamming", for bits
     packed in uint8. With `exact=False` a large base is clustered into cells, and each query sees
-    only its nearest cells; that finds about 98% of the true neighbours among SIFT words. `seed`
-    fixes the cells. Results never depend on the processor's tile, the threads or the batching,
-    and any number of threads may search at once.
+    only its nearest cells: enough of them to find about 98% of the true neighbours, if the
+    queries resemble the base. `seed` fixes the cells. Results never depend on the processor, the
+    threads or the batching, and any number of threads may search at once.
     """
+
+    _recall = 0.988
+    """Among base rows. Other queries fare a little worse, and this leaves them about 0.98."""
+    _fewest_rows_for_cells = 8000
+    """Below this, choosing cells costs about as much as it saves."""
 
     def __init__(self, base: Array, exact: bool = True, *, metric: str = "l2", seed: int = 0):
         self.metric = metric
         self._base = checked_rows(base, "base", metric).copy()
-        self._labels = np.zeros(len(self._base), np.uint8)
-        self._centres: NeighborIndex | None = None
         self._tables: dict[str, Table] = {}
-        if not exact and len(self) >= FEWEST_ROWS_FOR_CELLS:
-            self._make_cells(seed)
+        self._lock = threading.Lock()
+        self._cells = None
+        if not exact and len(self) >= self._fewest_rows_for_cells:
+            from keysieve.neighbors.cells import Cells  # It searches with this class.
+
+            self._cells = Cells(self._base, metric, seed, self._recall)
 
     def __len__(self) -> int:
         return len(self._base)
 
     def __getstate__(self) -> dict[str, Any]:
         # Tables suit one kind of processor, and are quick to make again.
-        return self.__dict__ | {"_tables": {}}
+        return self.__dict__ | {"_tables": {}, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=threading.Lock())
 
     def search(self, queries: Array, k: int) -> tuple[Array, Array]:
         """Return int32 indices and float32 distances, both (N, min(k, M)), for `queries` (N, D).
@@ -73,21 +83,13 @@ class NeighborIndex:
         list((parallel_map if len(batches) > 1 else map)(search_batch, batches))
         return indices, distances
 
-    def _make_cells(self, seed: int) -> None:
-        from keysieve.neighbors.clustering import kmeans  # It searches with this class.
-
-        cells = 32 * round(CELLS * len(self) ** 0.5 / 32)
-        sample = np.random.default_rng(seed).permutation(len(self))[: 48 * cells]
-        centres = kmeans(self._base[sample], cells, metric=self.metric, seed=seed, rounds=6)
-        self._centres = NeighborIndex(centres, metric=self.metric)
-        self._labels = self._centres.search(self._base, 1)[0][:, 0]
-
     def _table(self, dtype: str) -> Table:
-        # Two threads may both make the table; they make the same one.
-        if dtype not in self._tables:
-            base, cells = self._base.astype(dtype, copy=False), len(self._centres or [0])
-            self._tables[dtype] = Table(base, self.metric, self._labels, cells)
-        return self._tables[dtype]
+        with self._lock:
+            if dtype not in self._tables:
+                base, cells = self._base.astype(dtype, copy=False), self._cells
+                labels = cells.labels if cells else np.zeros(len(base), np.uint8)
+                self._tables[dtype] = Table(base, self.metric, labels, cells.count if cells else 1)
+            return self._tables[dtype]
 
     def _batches(self, count: int) -> list[slice]:
         """Cut `count` queries into equal batches, as many for each thread."""
@@ -96,18 +98,9 @@ class NeighborIndex:
         return [slice(start, start + size) for start in range(0, count, size)]
 
     def _nearest(self, table: Table, rows: Array, k: int) -> Array:
-        if self._centres is None:
-            return table.nearest(rows, k)
-        probes = self._centres._nearest_cells(rows, k)
-        keys = table.nearest(rows, k, probes)
+        keys = table.nearest(rows, k, self._cells.probes(rows, k) if self._cells else None)
+        # Small cells may hold fewer than k rows between them.
         short = keys[:, -1] == NOTHING
         if short.any():
             keys[short] = table.nearest(rows[short], k)
         return keys
-
-    def _nearest_cells(self, rows: Array, k: int) -> Array:
-        probes = PROBES or round(20 * k**0.2)
-        return split_keys(self._table(rows.dtype.name).nearest(rows, min(probes, len(self))))[0]
-
-
-CELLS, PROBES = 1.6, 0

@@ -4,11 +4,9 @@ import numpy as np
 
 from keysieve.arrays import Array
 from keysieve.neighbors import tiles
-from keysieve.neighbors.codes import CODES
+from keysieve.neighbors.codes import code_for
+from keysieve.neighbors.keys import KEYS_PER_STEP, NOTHING
 from keysieve.neighbors.rows import padded
-
-NOTHING = 0x7F800000_7FFFFFFF
-"""The key of an empty place: an infinite distance and the highest index."""
 
 
 class Table:
@@ -20,7 +18,7 @@ class Table:
 
         tile = tiles.fastest_tile(base, metric)
         self._scan = scanner(tile, "bits" if metric == "hamming" else base.dtype.name)
-        self._code, self._chunk = CODES[tile.kind](tile, base), CHUNK
+        self._code, self._chunk = code_for(tile, base, len(base) // cells), CHUNK
         self._ids, self._cell_blocks = _whole_blocks(labels, cells, tile.lanes)
         rows = base.take(self._ids, axis=0)
         words, self._starts = self._code.base(rows)
@@ -36,20 +34,14 @@ class Table:
             members, visits = _visits(probes, cells)
         words, starts = code.queries(queries)
         limits = np.full_like(starts, np.inf if starts.dtype.kind == "f" else ~starts.dtype.type())
-        heaps = np.full((count, k + 1), NOTHING, np.int64)
-        heaps[:, k] = -1
+        best = _aligned(np.broadcast_to(NOTHING, (count, k + -k % KEYS_PER_STEP)))
         self._scan(
-            padded(queries, self._chunk), words, starts, limits, heaps, members, visits,
+            padded(queries, self._chunk), words, starts, limits, best, k, members, visits,
             self._rows, self._blocks, self._starts, self._ids, self._cell_blocks,
             code.slack, code.scale, code.margin,
             np.empty(tiles.ROWS, np.int64), np.empty((2 * tiles.ROWS, 2), np.int64),
         )  # fmt: skip
-        return np.sort(heaps[:, :k], axis=1)
-
-
-def split_keys(keys: Array) -> tuple[Array, Array]:
-    """Turn keys into int32 indices and float32 distances."""
-    return keys.astype(np.int32), (keys >> 32).astype(np.int32).view(np.float32)
+        return best[:, :k]
 
 
 def _whole_blocks(labels: Array, cells: int, lanes: int) -> tuple[Array, Array]:
