@@ -87,7 +87,8 @@ def scanner(tile: Tile, holds: str) -> Callable[..., None]:
         _array("i8", written=True), _array("i8", 2, written=True),
     )  # fmt: skip
     # Without numba's runtime there are no reference counts for threads to fight over.
-    return njit(signature, cache=True, nogil=True, error_model="numpy", _nrt=False)(scan)
+    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+    return njit(signature, cache=True, nogil=True, **options)(scan)
 
 
 def _add_rows(sums, labels, values):  # type: ignore[no-untyped-def]

@@ -72,7 +72,9 @@ class NeighborIndex:
                 "Describe both with the same detector."
             )
         too_wide = self.metric == "l2" and rows.shape[1] > WIDEST_BYTES
-        dtype = "uint8" if rows.dtype == self._base.dtype == np.uint8 and not too_wide else "float32"
+        dtype = (
+            "uint8" if rows.dtype == self._base.dtype == np.uint8 and not too_wide else "float32"
+        )
         table = self._table(dtype)
 
         def search_batch(batch: slice) -> None:
