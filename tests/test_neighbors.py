@@ -106,6 +106,12 @@ def test_worst_rounding_loses_no_neighbour(holds):
     assert_exact(base, query, 1, holds)
 
 
+def test_crowded_rows_in_a_plane(holds):
+    """Projection loses nothing here, so only the allowance for rounding keeps the neighbours."""
+    rows = np.random.default_rng(3).integers(0, 256, (4200, 2)).repeat(2, axis=1)
+    assert_exact(rows[:4000], rows[4000:], 10, holds)
+
+
 def test_rows_that_keep_getting_nearer(holds):
     base = np.repeat(np.arange(255, -1, -1), 3)[:, None].repeat(40, axis=1)
     assert_exact(base, np.zeros((7, 40)), 20, holds)

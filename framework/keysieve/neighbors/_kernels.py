@@ -49,7 +49,7 @@ def scanner(tile: Tile, holds: str) -> Callable[..., None]:
                         group[slot] = members[member + slot * (slot < present)]
                     count = 0
                     for block in range(low, high):
-                        masks = screen(
+                        masks: Any = screen(  # type: ignore[call-arg]
                             kind, bits, emulated, block, group,
                             words, starts, limits, blocks, base_starts,
                         )  # fmt: skip

@@ -143,5 +143,5 @@ class ProjectedCode(HalfCode):
 
 def _half_norms(rows: Array) -> Array:
     """Half the squared norms, rounded up: together at most 1 too much, which the margin allows."""
-    norms: Array = np.einsum("ij,ij->i", rows, rows, dtype=np.uint32)
-    return (norms + 1) // 2
+    halves: Array = (np.einsum("ij,ij->i", rows, rows, dtype=np.uint32) + 1) // 2
+    return halves
