@@ -1,0 +1,24 @@
+# Plugins and their options come from the registry, and the other options from keysieve.settings.
+# `keysieve plugins NAME` and `keysieve --help` list them.
+defaults:
+  - settings
+  - dataset: warped
+  - detector: sift
+  - selector: all
+  - selector@then: null
+  - selector@last: null
+  - matcher: exact
+  - encoder: bow
+  - reducer: none
+  - _self_
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+# keysieve writes each run's folder itself, whole or not at all.
+hydra:
+  output_subdir: null
+  job:
+    chdir: false
+  sweep:
+    subdir: .

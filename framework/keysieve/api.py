@@ -20,6 +20,7 @@ from keysieve.neighbors import NeighborIndex, kmeans
 from keysieve.parallel import parallel_map
 from keysieve.photos import Photo, photos_in
 from keysieve.registry import make_plugin
+from keysieve.retrieval.verification import PointTable, WordPoints
 from keysieve.samples import benchmark_photographs, training_photographs
 from keysieve.stages.selection import allowance
 from keysieve.vocabulary import Assignment, Vocabulary, Words, as_floats, transformed
@@ -45,6 +46,7 @@ __all__ = [
     "NeighborIndex",
     "Pair",
     "Photo",
+    "PointTable",
     "Query",
     "Record",
     "Reducer",
@@ -58,6 +60,7 @@ __all__ = [
     "VectorEncoder",
     "Vocabulary",
     "Warp",
+    "WordPoints",
     "Words",
     "allowance",
     "as_floats",

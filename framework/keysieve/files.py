@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from keysieve.listing import OUTPUT_MARKER
+
 PARTIAL_PREFIX = ".partial-"
 
 
@@ -23,3 +25,10 @@ def atomically(path: Path) -> Iterator[Path]:
         else:
             partial.unlink(missing_ok=True)
         raise
+
+
+def mark_own(folder: Path) -> None:
+    """Make a folder that searches for images pass over, even inside a folder of photographs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (marker := folder / OUTPUT_MARKER).exists():
+        marker.touch()

@@ -1,6 +1,6 @@
 """Dataclasses of options, to and from plain values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
@@ -29,14 +29,19 @@ def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def build_options(cls: type, values: Mapping[str, Any], prefix: str) -> Any:
-    """An instance of the dataclass `cls`; errors name options as `<prefix><field>`."""
+def build_options(
+    cls: type, values: Mapping[str, Any], prefix: str, *, others: Iterable[str] = ()
+) -> Any:
+    """An instance of the dataclass `cls`; errors name options as `<prefix><field>`.
+
+    `others` are further names to suggest for a misspelt option.
+    """
     defaults, hints = options_of(cls()), _hints(cls)
     given: dict[str, Any] = {}
     for name, value in values.items():
         if name not in defaults:
             owner = f" for {prefix[:-1]}={cls.name}" if hasattr(cls, "name") else ""
-            hint = suggestion(str(name), defaults)
+            hint = suggestion(str(name), [*defaults, *others])
             raise KeysieveError(f"There is no option '{prefix}{name}'{owner}. {hint}")
         if is_dataclass(hints[name]) and isinstance(value, Mapping):
             given[name] = build_options(hints[name], value, f"{prefix}{name}.")

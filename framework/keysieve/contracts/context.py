@@ -149,6 +149,10 @@ class Fittable(Plugin):
         """Photographs to fit on instead of the dataset's. Any that are being scored are dropped."""
         return None
 
+    def learns(self) -> bool:
+        """Whether `fit` has anything to do with these options."""
+        return type(self).fit is not Fittable.fit
+
     def fit(self, collection: Collection) -> Record:
         """Learn from unlabelled images; the result is cached and becomes `context.state`."""
         return {}

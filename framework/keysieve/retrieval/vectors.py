@@ -44,6 +44,10 @@ class DenseIndex:
         """The database's unit vectors."""
         return self._vectors
 
+    def without_images(self) -> Record:
+        """An empty index, which still turns queries into rows."""
+        return {"vectors": self._vectors[:0]}
+
     def row(self, code: Record) -> Matrix:
         """A query's unit vector, as a matrix of one row."""
         return unit_rows(code["vector"][None])
@@ -100,6 +104,16 @@ class InvertedIndex:
         """The database's unit tf-idf vectors, sparse."""
         weighted = diags_array(self._scales) @ self._counts @ diags_array(self._idf)
         return csr_array(weighted, dtype=np.float32)
+
+    def without_images(self) -> Record:
+        """An empty index, which still turns queries into rows."""
+        return {
+            "images": self._counts.indices[:0],
+            "counts": self._counts.data[:0],
+            "scales": self._scales[:0],
+            "model.starts": np.zeros_like(self._counts.indptr),
+            "model.idf": self._idf,
+        }
 
     def _terms(self, code: Record) -> tuple[Array, Array]:
         words, counts = np.unique(code["words"], return_counts=True)

@@ -41,7 +41,7 @@ class Bench:
 
     @cached_property
     def _pixels_key(self) -> str:
-        code = framework_key("images.py", "photos.py", "warps.py", "geometry.py")
+        code = framework_key("images.py", "decoding.py", "photos.py", "warps.py", "geometry.py")
         return joined(code, str(self.max_size))
 
     @cached_property

@@ -42,7 +42,8 @@ class View:
         """The rows of the photograph's features that are in view; None for all."""
         if self.box is None:
             return None
-        return np.flatnonzero(inside(bench.original_features(self.photo).xy, self.box))
+        within = inside(bench.original_features(self.photo).xy, self.box)
+        return np.flatnonzero(within).astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 
 from keysieve.arrays import Array, Record
 from keysieve.cache import Entry
-from keysieve.contracts.context import Context, Fittable, ImageModel
+from keysieve.contracts.context import Context, ImageModel
 from keysieve.errors import KeysieveError
 from keysieve.features import Features
 from keysieve.fingerprints import framework_key
@@ -61,7 +61,7 @@ class Evidence:
         total = sum(self.counts)
         if not total:
             raise KeysieveError(
-                f"There are no keypoints to learn from in the {len(self.photos)} {self.description}."
+                f"No keypoints to learn from in the {len(self.photos)} {self.description}."
             )
         ends = np.cumsum([0, *self.counts]) * min(count, total) // total
         wanted = [(p, int(n)) for p, n in zip(self.photos, np.diff(ends), strict=True) if n]
@@ -133,7 +133,7 @@ class Trainer:
 
     Attributes:
         scored: Source keys of every image of the dataset.
-        queries: Source keys of the query images, which train nothing.
+        queries: Keys of the query images, which train nothing.
         fitted_on: What each model was fitted on, for the run's provenance.
     """
 
@@ -142,6 +142,7 @@ class Trainer:
     scored: frozenset[str] = frozenset()
     queries: frozenset[str] = frozenset()
     fitted_on: dict[str, dict[str, Any]] = field(default_factory=dict)
+    _sources: dict[str, Evidence] = field(default_factory=dict)
 
     def _other(self, photos: Iterable[Photo], barred: frozenset[str], description: str) -> Evidence:
         allowed = [photo for photo in photos if photo.source_key not in barred]
@@ -159,7 +160,14 @@ class Trainer:
         photos = photos_in(Path(self.settings.train).expanduser())
         return self._other(photos, self.queries, f"photographs in {self.settings.train}")
 
-    def _note(self, model: str, evidence: Evidence, entry: Entry) -> None:
+    def seen_by(self, stages: Iterable[Fitted[Any]]) -> list[str]:
+        """Keys of the images that these plugins and their vocabularies learnt from."""
+        keys = [k for s in stages for k in (s.key, *(v.key for v in s.vocabularies.values()))]
+        sources = [self._sources[key] for key in keys if key in self._sources]
+        return sorted({photo.key for source in sources for photo in source.photos})
+
+    def _note(self, model: str, key: str, evidence: Evidence, entry: Entry) -> None:
+        self._sources[key] = evidence
         self.fitted_on[model] = {
             "on": evidence.description,
             "images": len(evidence.photos),
@@ -197,14 +205,14 @@ class Trainer:
         code = framework_key("vocabulary.py", "neighbors/*.py", "stages/training.py")
         key = digest(code, evidence.key, size, request.transform, bench.seed)
         entry = bench.cache.get_shared("vocabulary", key, train)
-        self._note(f"vocabulary of {size} words ({request.transform})", evidence, entry)
+        self._note(f"vocabulary of {size} words ({request.transform})", key, evidence, entry)
         return Vocabulary(entry, key, self.settings.exact)
 
     def fit(self, plugin: Kind) -> Fitted[Kind]:
         """Give a plugin its vocabularies, and its state if it learns one."""
         vocabularies = {request: self.vocabulary(request) for request in plugin.needs().words}
         unfitted = Fitted(plugin, Entry.of({}), vocabularies, stage_key(plugin, vocabularies))
-        if type(plugin).fit is Fittable.fit:
+        if not plugin.learns():
             return unfitted
         evidence = self.evidence
         if (photos := plugin.training_photos()) is not None:
@@ -218,7 +226,7 @@ class Trainer:
             collection = TrainingCollection(evidence, unfitted)
             state = bench.cache.get_shared("fit", key, lambda: plugin.fit(collection))
         if state:
-            self._note(f"{plugin.kind} {plugin.name}", evidence, state)
+            self._note(f"{plugin.kind} {plugin.name}", key, evidence, state)
         return Fitted(plugin, state, vocabularies, key)
 
 

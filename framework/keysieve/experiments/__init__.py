@@ -1,0 +1,1 @@
+"""Hydra composes experiments here, and only plain values travel inward."""

@@ -1,0 +1,106 @@
+"""Puts the plugins in Hydra's ConfigStore, and composes a config from overrides."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from keysieve.errors import KeysieveError
+from keysieve.experiments.overrides import Override, check_overrides, parse_override
+from keysieve.experiments.presets import CONF, Experiment, find_experiment, read_experiment
+from keysieve.options import options_of
+from keysieve.registry import describe, registry
+from keysieve.settings import Settings
+
+
+def plain(config: DictConfig) -> dict[str, Any]:
+    """A composed config as plain values, with its interpolations resolved."""
+    values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    return dict(values)
+
+
+@contextmanager
+def hydra_errors() -> Iterator[None]:
+    """Borrow Hydra from any program that is using it, and show its errors without a traceback."""
+    state = GlobalHydra.instance()
+    borrowed = state.hydra
+    state.clear()
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        raise KeysieveError(str(error).partition("\nConfig search path")[0].strip()) from error
+    finally:
+        GlobalHydra.instance().hydra = borrowed
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Checked overrides on top of an experiment: one job, or every combination of a sweep."""
+
+    experiment: Experiment
+    overrides: Sequence[Override]
+
+    @classmethod
+    def parse(cls, arguments: Sequence[str], folders: Sequence[Path] = ()) -> list[Self]:
+        """One grid, or one for each of the `sweeps` of the experiment that `arguments` name."""
+        experiment, overrides = Experiment(), {}
+        for argument in arguments:
+            key, _, name = argument.partition("=")
+            if key.lstrip("+") == "experiment":
+                experiment = read_experiment(find_experiment(name.strip("'\""), folders))
+            else:
+                override = parse_override(argument)
+                overrides[override.slot or override.key] = override
+        grids = []
+        for sweep in experiment.sweeps or [[]]:
+            merged = {override.slot or override.key: override for override in sweep} | overrides
+            grids.append(cls(experiment, list(merged.values())))
+            check_overrides(grids[-1].overrides, experiment.chosen)
+        return grids
+
+    def arguments(self, *, first_only: bool = False) -> list[str]:
+        """Fill the ConfigStore, and give the overrides for Hydra."""
+        store = ConfigStore.instance()
+        store.store("settings", options_of(Settings()), package="_global_")
+        for kind, classes in registry().classes.items():
+            for name, plugin in classes.items():
+                store.store(name, describe(plugin()), group=kind)
+        node = self.experiment.node(self.overrides)
+        store.store("_given_", node, group="experiment", package="_global_")
+        given = [override.argument(first_only=first_only) for override in self.overrides]
+        return ["experiment=_given_", *given]
+
+    def first(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The config of the first job, and Hydra's own "launcher" and "sweeper" settings."""
+        with hydra_errors(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+            config = hydra.compose("config", self.arguments(first_only=True), True)
+            own: Any = OmegaConf.to_container(config.hydra, resolve=False)
+            OmegaConf.set_struct(config, False)
+            del config["hydra"]
+            return plain(config), own
+
+    def only(self) -> dict[str, Any]:
+        """The config, if the grid is a single job."""
+        for override in self.overrides:
+            if len(override.values) > 1:
+                raise KeysieveError(
+                    f"{override.key}={override.text} gives several values. Run a sweep with "
+                    "`keysieve -m`; or, if it is one path, check that it exists."
+                )
+        return self.first()[0]
+
+
+def compose(arguments: Sequence[str]) -> dict[str, Any]:
+    """The config that `keysieve ARGUMENTS` would run."""
+    [grid, *more] = Grid.parse(arguments)
+    if more:
+        raise KeysieveError("This experiment is a sweep; run it with `keysieve -m`.")
+    return grid.only()

@@ -1,0 +1,133 @@
+"""Overrides as people type them, made safe for Hydra's grammar and checked before any work."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString, Transformer
+from hydra.errors import HydraException
+
+from keysieve.errors import KeysieveError
+from keysieve.options import build_options
+from keysieve.plan import DEFAULT_PLUGINS
+from keysieve.registry import KINDS, make_plugin, registry
+from keysieve.settings import Settings
+
+SLOTS = {**{kind: kind for kind in DEFAULT_PLUGINS}, "then": "selector", "last": "selector"}
+"""The kind of plugin that fills each slot of a config."""
+
+_NEVER_SWEPT = ("output", "cache", "save_selector", "name", "scheduler")
+
+
+def group_of(slot: str) -> str:
+    """Hydra's name for a slot."""
+    return slot if slot == SLOTS[slot] else f"{SLOTS[slot]}@{slot}"
+
+
+def quoted(text: str) -> str:
+    """`text` as one literal value of an override."""
+    return str(QuotedString(text.replace("${", "\\${"), Quote.single).with_quotes())
+
+
+@dataclass(frozen=True)
+class Override:
+    """A key and its values: one, or several in a sweep. `text` is their form for Hydra."""
+
+    key: str
+    text: str
+    values: Sequence[Any]
+
+    @property
+    def slot(self) -> str | None:
+        """The slot that it chooses a plugin for, if it does."""
+        slot = self.key.rpartition("@")[2]
+        return slot if slot in SLOTS and self.key in (slot, group_of(slot)) else None
+
+    @property
+    def is_for_hydra(self) -> bool:
+        return self.key.lstrip("+~").startswith(("hydra.", "hydra/"))
+
+    def argument(self, *, first_only: bool = False) -> str:
+        """The argument for Hydra. Names are checked here, so it may add any key."""
+        key = (
+            group_of(self.slot) if self.slot else self.key if self.is_for_hydra else f"++{self.key}"
+        )
+        if first_only and len(self.values) > 1:
+            swept = OverridesParser.create().parse_override(f"key={self.text}")
+            return f"{key}={next(swept.sweep_string_iterator())}"
+        return f"{key}={self.text}"
+
+
+def _values(text: str) -> list[Any] | None:
+    try:
+        parsed = OverridesParser.create().parse_override(f"key={text}")
+    except HydraException:
+        return None
+    if not parsed.is_sweep_override():
+        return [parsed.value()]
+    if not parsed.is_discrete_sweep():
+        return None
+    values = parsed.sweep_iterator(Transformer.identity)
+    return [value.text if isinstance(value, QuotedString) else value for value in values]
+
+
+def _existing_paths(text: str) -> list[str] | None:
+    """`text` cut at commas into paths that all exist, if it can be: the longest first."""
+    if os.path.lexists(os.path.expanduser(text)):  # noqa: PTH111  (Path raises on "~nobody")
+        return [text]
+    for comma in reversed([position for position, sign in enumerate(text) if sign == ","]):
+        head = text[:comma]
+        if (
+            os.path.lexists(os.path.expanduser(head))
+            and (
+                rest := _existing_paths(text[comma + 1 :])
+            )
+        ):
+            return [head, *rest]
+    return None
+
+
+def parse_override(argument: str) -> Override:
+    """Read `key=value`. Paths need no quoting, whatever characters they hold."""
+    key, equals, text = argument.partition("=")
+    if not equals or not key.lstrip("+"):
+        raise KeysieveError(f"'{argument}' is not of the form key=value. See `keysieve --help`.")
+    key = key if key.lstrip("+").startswith("hydra") else key.lstrip("+")
+    values, paths = _values(text), _existing_paths(text)
+    if paths is None and (values is None or key in _NEVER_SWEPT):
+        is_deliberate = values is not None and (text[:1] in "'\"" or "${" in text or text == "null")
+        paths = None if is_deliberate else [text]
+    if paths is not None and paths != [str(value) for value in values or ()]:
+        return Override(key, ",".join(map(quoted, paths)), paths)
+    return Override(key, text, values or [])
+
+
+def _nest(key: str, value: Any) -> dict[str, Any]:
+    head, dot, rest = key.partition(".")
+    return {head: _nest(rest, value) if dot else value}
+
+
+def check_overrides(overrides: Sequence[Override], chosen: Mapping[str, str]) -> None:
+    """Refuse unknown plugins, unknown options and bad values, for every job of a sweep.
+
+    `chosen` names the plugin of each slot that the overrides leave alone.
+    """
+    names = {slot: [name] for slot, name in chosen.items()}
+    for override in overrides:
+        if override.slot:
+            names[override.slot] = [str(value) for value in override.values if value is not None]
+            for name in names[override.slot]:
+                registry().find(SLOTS[override.slot], name)
+    for override in overrides:
+        if override.slot or override.is_for_hydra or "${" in override.text:
+            continue
+        slot, _, option = override.key.partition(".")
+        if slot in SLOTS and not names.get(slot):
+            raise KeysieveError(f"{override.key} needs a plugin: add {group_of(slot)}=NAME.")
+        for value in override.values:
+            if slot not in SLOTS:
+                build_options(Settings, _nest(override.key, value), "", others=SLOTS)
+            for name in names.get(slot, ()):
+                make_plugin(KINDS[SLOTS[slot]], name, _nest(option, value), slot)

@@ -1,0 +1,113 @@
+"""Experiment files: the presets, users' own, and the config saved with every run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from keysieve.errors import KeysieveError, suggestion
+from keysieve.experiments.overrides import SLOTS, Override, group_of, parse_override
+from keysieve.options import options_of
+from keysieve.plan import DEFAULT_PLUGINS
+from keysieve.registry import registry
+
+_PACKAGE = Path(__file__).parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+"""Inside the package in a wheel; beside it in a checkout."""
+
+
+@dataclass
+class Experiment:
+    """What an experiment file says.
+
+    Attributes:
+        plugins: The plugin that it chooses for each slot.
+        values: Its other keys, plugins' options among them.
+        defaults: Entries of its Hydra defaults list that choose no plugin, such as a launcher.
+        sweeps: Lists of overrides, each of which is run as a sweep of its own.
+    """
+
+    plugins: dict[str, str] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)
+    defaults: list[Any] = field(default_factory=list)
+    sweeps: list[list[Override]] = field(default_factory=list)
+
+    @property
+    def chosen(self) -> dict[str, str]:
+        """The plugin of every slot that has one."""
+        return DEFAULT_PLUGINS | self.plugins
+
+    def node(self, overrides: Sequence[Override]) -> dict[str, Any]:
+        """The config for Hydra, less the options of plugins that `overrides` replace."""
+        values = dict(self.values)
+        for override in overrides:
+            slot = override.slot
+            if slot in self.plugins and slot in values and override.values != [self.plugins[slot]]:
+                options = values.pop(slot)
+                if slot == "dataset":  # Its options, such as the root, mean the same in each.
+                    known = [options_of(registry().find(slot, name)()) for name in override.values]
+                    values[slot] = {k: v for k, v in options.items() if all(k in o for o in known)}
+        choices = [{f"override /{group_of(slot)}": name} for slot, name in self.plugins.items()]
+        return {"defaults": [*self.defaults, *choices], **values}
+
+
+def presets() -> dict[str, Path]:
+    """The experiments that ship with keysieve, by name."""
+    return {path.stem: path for path in sorted((CONF / "experiment").glob("*.yaml"))}
+
+
+def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
+    """The file for `experiment=NAME`: a path, a file in one of `folders`, or a preset."""
+    path = Path(name).expanduser()
+    inside = [folder / part / name for folder in folders for part in ("experiment", ".")]
+    named = [Path(f"{stem}{suffix}") for stem in inside for suffix in (".yaml", ".yml", "")]
+    for candidate in (*([path] if path.suffix else []), *named, presets().get(name, path)):
+        if candidate.is_file():
+            return candidate
+    if path.suffix or len(path.parts) > 1:
+        raise KeysieveError(f"The experiment file {name} does not exist.")
+    raise KeysieveError(f"There is no experiment '{name}'. {suggestion(name, presets())}")
+
+
+def read_experiment(path: Path) -> Experiment:
+    """Read a file in which a plugin is a name, a mapping with a "name", or in `defaults`."""
+    try:
+        values = yaml.safe_load(path.read_bytes())
+        if not isinstance(values, dict):
+            raise KeysieveError("it must hold `key: value` lines")
+        return _experiment(values)
+    except (yaml.YAMLError, KeysieveError) as error:
+        raise KeysieveError(f"{path}: {error}") from error
+
+
+def _experiment(given: Mapping[Any, Any]) -> Experiment:
+    experiment = Experiment()
+    for dotted, value in given.items():
+        *parents, key = str(dotted).strip().lower().replace("selector@", "").split(".")
+        if not parents and key in SLOTS and not isinstance(value, dict):
+            value = {} if value is None else {"name": value}
+        holder = experiment.values
+        for parent in parents:
+            holder = holder.setdefault(parent, {})
+        both = isinstance(value, dict) and isinstance(holder.get(key), dict)
+        holder[key] = holder[key] | value if both else value
+
+    for entry in experiment.values.pop("defaults", None) or ():
+        group, name = next(iter(entry.items())) if isinstance(entry, dict) else (entry, None)
+        slot = group.removeprefix("override ").strip(" /").rpartition("@")[2]
+        if slot in SLOTS:
+            experiment.values.setdefault(slot, {}).setdefault("name", name)
+        elif slot not in ("_self_", "config"):
+            experiment.defaults.append(entry)
+    for slot, kind in SLOTS.items():
+        options = experiment.values.pop(slot, {})
+        if (name := options.pop("name", None)) is not None:
+            experiment.plugins[slot] = registry().find(kind, str(name)).name
+        if options:
+            experiment.values[slot] = options
+    for line in experiment.values.pop("sweeps", None) or ():
+        arguments = line if isinstance(line, list) else str(line).split()
+        experiment.sweeps.append([parse_override(str(argument)) for argument in arguments])
+    return experiment

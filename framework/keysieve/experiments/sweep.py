@@ -1,0 +1,71 @@
+"""Runs sweeps through Hydra's sweeper and launchers."""
+
+import sys
+from collections.abc import Sequence
+from math import prod
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from keysieve import terminal
+from keysieve.experiments.compose import Grid, hydra_errors, plain
+from keysieve.experiments.overrides import quoted
+from keysieve.experiments.presets import CONF
+from keysieve.jobs import mirror, run_recording_failure
+from keysieve.parallel import core_count
+from keysieve.results import RESULT_FILE, Result
+
+
+def _job(config: DictConfig) -> None:
+    about = HydraConfig.get()
+    sweep = about.job.name.rpartition("-")[0]
+    is_here = about.launcher._target_.endswith("BasicLauncher")
+    run_id = f"{about.job.name}{about.job.num:04}"
+    result = run_recording_failure(plain(config), sweep, run_id, quiet=not is_here)
+    terminal.show_job(result)
+    if is_here:  # Jobs elsewhere may not reach the store; the sweep sends theirs at its end.
+        mirror(result.folder.parents[1])
+
+
+def _sharing_cores(grid: Grid, config: dict[str, Any], launcher: dict[str, Any]) -> list[str]:
+    """Overrides that keep parallel jobs on this machine from using more threads than it has."""
+    jobs, cores = prod(len(override.values) for override in grid.overrides), core_count()
+    if launcher["_target_"].endswith("LocalLauncher"):
+        together = min(jobs, max(1, cores // (config["workers"] or 1)))
+        added = [f"hydra.sweeper.max_batch_size={together}"]
+    elif launcher["_target_"].endswith("JoblibLauncher"):
+        asked = launcher["n_jobs"]
+        together = asked if asked > 0 else max(1, (cores + 1 + asked) // (config["workers"] or 1))
+        added = [f"hydra.launcher.n_jobs={together}"]
+        together = min(together, jobs) if jobs > 1 else together
+    else:
+        return []
+    return added if config["workers"] else [*added, f"++workers={max(1, cores // together)}"]
+
+
+def run_grids(grids: Sequence[Grid], sweep: str, output: Path) -> None:
+    """Run every job. Each leaves a record in `output`, whether it finishes or fails."""
+    for number, grid in enumerate(grids):
+        config, own = grid.first()
+        arguments = [
+            *grid.arguments(),
+            *_sharing_cores(grid, config, own["launcher"]),
+            f"hydra.job.name={quoted(f'{sweep}-{number:02}')}",
+            f"hydra.sweep.dir={quoted(str(output / 'sweeps' / sweep / f'{number:02}'))}",
+        ]
+        with (
+            hydra_errors(),
+            patch.object(sys, "argv", ["keysieve", "--multirun", *arguments]),
+            patch.dict("os.environ", HYDRA_FULL_ERROR="1"),
+        ):
+            hydra.main(str(CONF), "config", "1.3")(_job)()
+
+
+def results_of(sweep: str, output: Path) -> list[Result]:
+    """The records that a sweep's jobs have left, in the order of the jobs."""
+    files = sorted((output / "runs").glob(f"{sweep}-*/{RESULT_FILE}"))
+    return [Result.load(file.parent) for file in files]

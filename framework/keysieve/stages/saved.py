@@ -1,0 +1,81 @@
+"""Fitted selectors as files, to be used on other images and other machines."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from keysieve.archives import load_archive, save_archive
+from keysieve.arrays import Record, nested, unnested
+from keysieve.contracts.selectors import Selector
+from keysieve.errors import KeysieveError
+from keysieve.features import Features
+from keysieve.registry import describe, rebuild
+from keysieve.stages.fitted import Fitted
+from keysieve.stages.selection import Sieve
+
+FORMAT = 1
+
+
+def descriptor_type(features: Features) -> str:
+    """What must be the same for a fitted model to apply to other features."""
+    length, dtype = features.descriptors.shape[1], features.descriptors.dtype
+    return f"{length} {dtype} ({features.metric})"
+
+
+def sieve_record(sieve: Sieve) -> dict[str, Any]:
+    """A chain's options, states and vocabularies."""
+    record: dict[str, Any] = {"selectors": [describe(selector) for selector in sieve.selectors]}
+    for position, stage in enumerate(sieve.stages):
+        record |= nested(f"stage{position}", stage.to_record())
+    return record
+
+
+def sieve_from_record(record: Record) -> Sieve:
+    """The inverse of `sieve_record`."""
+    return Sieve(
+        [
+            Fitted.from_record(rebuild(Selector, selector), unnested(f"stage{position}", record))
+            for position, selector in enumerate(record["selectors"])
+        ]
+    )
+
+
+class SavedSieve(NamedTuple):
+    """A fitted chain, with the detector and descriptors that it was fitted for.
+
+    Attributes:
+        fitted_on: What each of its models was fitted on, as in a run's provenance.
+        seen: Digests of the images that it learnt from, which it can't be fairly scored on.
+    """
+
+    sieve: Sieve
+    detector: str
+    descriptors: str
+    fitted_on: dict[str, Any]
+    seen: list[str]
+
+    def save(self, path: Path) -> None:
+        """Write the file, replacing any that is there."""
+        about = {name: value for name, value in self._asdict().items() if name != "sieve"}
+        save_archive(path, "selector", FORMAT, sieve_record(self.sieve) | about)
+
+    @classmethod
+    def load(cls, path: Path) -> "SavedSieve":
+        """Read a file. It names plugins that must be installed, and holds no code."""
+        record = load_archive(path, "selector", FORMAT)
+        return cls(sieve_from_record(record), *(record[name] for name in cls._fields[1:]))
+
+    def refuse_seen(self, queries: set[str]) -> None:
+        """Refuse to be scored on queries that it learnt from."""
+        if count := len(queries.intersection(self.seen)):
+            raise KeysieveError(
+                f"The saved selector learnt from {count} of this dataset's query images, so its "
+                "score would be too high. Score it on other images, or fit it within the run."
+            )
+
+    def check(self, sample: Features) -> None:
+        """Refuse features of another kind than it was fitted for."""
+        if (given := descriptor_type(sample)) != self.descriptors:
+            raise KeysieveError(
+                f"The saved selector was fitted for detector={self.detector}, with descriptors "
+                f"of {self.descriptors}; these are {given}. Use that detector, or fit again."
+            )

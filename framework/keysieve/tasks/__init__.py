@@ -1,0 +1,1 @@
+"""The two tasks, behind one interface, so that a run and its controls are scored alike."""

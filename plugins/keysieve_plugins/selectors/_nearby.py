@@ -1,0 +1,38 @@
+"""Compiled searches among nearby points. None lists all close pairs, so memory stays linear."""
+
+import numpy as np
+from numba import njit
+
+from keysieve.api import Array
+
+
+def has_look_alike(
+    xy: Array, reach: float, own: Array, left: Array, right: Array, limit: float
+) -> Array:
+    """Mask of the p with a q within `reach` in x and y and own[p] - left[p] . right[q] <= limit."""
+    order = np.argsort(xy[:, 0], kind="stable")
+    arrays = (np.asarray(array[order], np.float32) for array in (xy, own, left, right))
+    found = np.empty(len(xy), bool)
+    found[order] = _has_look_alike(*arrays, float(reach), float(limit))
+    return found
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _has_look_alike(
+    xy: Array, own: Array, left: Array, right: Array, reach: float, limit: float
+) -> Array:
+    found, first = np.zeros(len(xy), np.bool_), 0
+    for p in range(len(xy)):
+        while xy[p, 0] - xy[first, 0] > reach:
+            first += 1
+        for q in range(first, len(xy)):
+            if xy[q, 0] - xy[p, 0] > reach:
+                break
+            if q != p and abs(xy[q, 1] - xy[p, 1]) <= reach:
+                product = np.float32(0)
+                for axis in range(left.shape[1]):
+                    product += left[p, axis] * right[q, axis]
+                if own[p] - product <= limit:
+                    found[p] = True
+                    break
+    return found
