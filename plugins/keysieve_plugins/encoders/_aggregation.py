@@ -35,6 +35,11 @@ def residuals(
     from keysieve_plugins.encoders._kernels import residual_sums
 
     points, centres = vocabulary.embed(features.descriptors), vocabulary.centres[words]
-    if features.metric == "hamming":
-        points, centres = as_floats(points, "hamming"), as_floats(centres, "hamming")
-    return residual_sums(points, ids, centres)
+    if features.metric != "hamming":
+        return residual_sums(points, ids, centres)
+    bits = as_floats(centres, "hamming")
+    sums = residual_sums(as_floats(points, "hamming"), ids, bits)
+    # A binary word is a corner of the cube, so all offsets from it point inwards, and would all
+    # look alike. What tells them apart is the rest.
+    inwards = 1 - 2 * bits
+    return np.asarray(sums - inwards * (sums * inwards).mean(axis=1, keepdims=True))

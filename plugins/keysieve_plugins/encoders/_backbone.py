@@ -55,7 +55,7 @@ class Backbone(ImageModel):
         return [outputs[row] for row in range(len(images))]
 
     def _input_size(self, net: Any, size: Size) -> Size:
-        """The longer side at `self.size`, in whole cells, unless the network takes one size only."""
+        """The longer side at `self.size`, in whole cells, unless the network fixes its size."""
         if getattr(net, "dynamic_img_size", False):
             cell = net.patch_embed.patch_size[0]
         elif net.pretrained_cfg.get("fixed_input_size"):
@@ -69,7 +69,7 @@ class Backbone(ImageModel):
 
 
 def _as_maps(net: Any, output: Any, size: Size) -> Any:
-    """(batch, rows, columns, channels), from either order of axes or from a transformer's tokens."""
+    """(batch, rows, columns, channels), from either order of axes or a transformer's tokens."""
     if output.ndim == 4:
         return output if getattr(net, "output_fmt", "") == "NHWC" else output.movedim(1, 3)
     # Class and register tokens come first, and are too few to upset the rounding.

@@ -5,7 +5,7 @@ from numba import njit
 
 from keysieve.api import Array
 
-_NEGLIGIBLE = -12.0
+_NEGLIGIBLE = np.float32(np.log(1e-4))
 """A Gaussian whose log-odds against the likeliest are below this gets no share of a point."""
 
 
@@ -26,29 +26,70 @@ def residual_sums(points: Array, ids: Array, centres: Array) -> Array:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def add_moments(points: Array, odds: Array, bias: Array, counts: Array, moments: Array) -> None:
-    """Share `points` (N, M) among K Gaussians by softmax(`odds` (N, K) + `bias` (K,)).
+def with_squares(points: Array) -> Array:
+    """Each row of `points` (N, D), followed by its squares."""
+    count, length = points.shape
+    powers = np.empty((count, 2, length), np.float32)
+    for row in range(count):
+        for d in range(length):
+            powers[row, 0, d] = points[row, d]
+            powers[row, 1, d] = points[row, d] * points[row, d]
+    return powers.reshape(count, 2 * length)
 
-    The shares are added to `counts` (K,), and the weighted points to `moments` (K, M).
-    """
-    likely, shares = np.empty(len(bias), np.uint32), np.empty(len(bias), np.float32)
-    for row in range(len(points)):
-        point, own, best = points[row], odds[row], np.float32(-1e30)
-        for k in range(len(bias)):
-            own[k] += bias[k]
-            best = max(best, own[k])
-        found, total = 0, np.float32(0)
-        for k in range(len(bias)):
-            likely[found] = k
-            found += own[k] - best > _NEGLIGIBLE
-        for i in range(found):
-            shares[i] = np.exp(own[likely[i]] - best)
-            total += shares[i]
-        for i in range(found):
-            share, moment = shares[i] / total, moments[likely[i]]
-            counts[likely[i]] += share
-            for d in range(len(point)):
-                moment[d] += share * point[d]
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _exp(x: np.float32) -> np.float32:
+    # For _NEGLIGIBLE < x <= 0. Unlike the library's, this one compiles to vector instructions.
+    x, one = x * np.float32(1 / 32), np.float32(1)
+    y = one + x * np.float32(1 / 4)
+    y = one + x * (one + x * np.float32(1 / 2) * (one + x * np.float32(1 / 3) * y))
+    for _ in range(5):
+        y *= y
+    return y
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def softmax(odds: Array, bias: Array) -> None:
+    """Turn each column of `odds` (K, N), plus `bias` (K,), into shares that add up to 1."""
+    count = odds.shape[1]
+    best, totals = np.full(count, -1e30, np.float32), np.zeros(count, np.float32)
+    for k in range(len(bias)):
+        own, shift = odds[k], bias[k]
+        for n in range(count):
+            own[n] += shift
+            best[n] = max(best[n], own[n])
+    for k in range(len(bias)):
+        own = odds[k]
+        for n in range(count):
+            gap = max(own[n] - best[n], _NEGLIGIBLE)
+            own[n] = _exp(gap) * np.float32(gap > _NEGLIGIBLE)
+            totals[n] += own[n]
+    scales = np.float32(1) / totals
+    for k in range(len(bias)):
+        own = odds[k]
+        for n in range(count):
+            own[n] *= scales[n]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def add_moments(points: Array, shares: Array, counts: Array, moments: Array) -> None:
+    """Add `shares` (K, N), mostly zeros, to `counts` and `shares @ points` to `moments`."""
+    rows = np.zeros(len(points) + 4, np.uint32)
+    weights = np.zeros(len(points) + 4, np.float32)
+    for k in range(len(shares)):
+        own, moment, found = shares[k], moments[k], np.uint32(0)
+        for n in range(len(own)):
+            rows[found], weights[found] = n, own[n]
+            found += np.uint32(own[n] > 0)
+        weights[found : found + 4] = 0
+        # Four points at a time, as storing the sums is what takes longest.
+        for i in range(0, found, 4):
+            a, b = points[rows[i]], points[rows[i + 1]]
+            c, d = points[rows[i + 2]], points[rows[i + 3]]
+            u, v, w, x = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+            counts[k] += u + v + w + x
+            for m in range(len(moment)):
+                moment[m] += u * a[m] + v * b[m] + w * c[m] + x * d[m]
 
 
 @njit(cache=True, nogil=True)

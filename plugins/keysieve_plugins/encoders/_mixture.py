@@ -19,25 +19,26 @@ class Mixture(NamedTuple):
 
     def moments(self, points: Array) -> tuple[Array, Array, Array]:
         """Sums of 1 (K, 1), x (K, D) and x squared (K, D), each point weighted by its posterior."""
-        from keysieve_plugins.encoders._kernels import add_moments
+        from keysieve_plugins.encoders._kernels import add_moments, softmax, with_squares
 
         # A log-density is linear in x and x squared, so one product gives them all.
         scaled = self.means / self.variances
-        factors = np.hstack([scaled, -0.5 / self.variances], dtype=np.float32).T
+        factors = np.hstack([scaled, -0.5 / self.variances], dtype=np.float32)
         bias = np.log(self.weights) - (scaled * self.means + np.log(self.variances)).sum(axis=1) / 2
         bias = bias.astype(np.float32)
-        counts, sums = np.zeros(len(bias)), np.zeros(factors.T.shape, np.float32)
+        counts, sums = np.zeros(len(bias)), np.zeros(factors.shape, np.float32)
         for start in range(0, len(points), _ROWS_IN_CACHE):
-            block = points[start : start + _ROWS_IN_CACHE]
-            powers = np.hstack([block, block * block], dtype=np.float32)
-            add_moments(powers, powers @ factors, bias, counts, sums)
+            powers = with_squares(points[start : start + _ROWS_IN_CACHE])
+            shares = factors @ powers.T
+            softmax(shares, bias)
+            add_moments(powers, shares, counts, sums)
         return counts[:, None], sums[:, : points.shape[1]], sums[:, points.shape[1] :]
 
     def refined(self, points: Array, floor: float) -> "Mixture":
         """One round of expectation-maximisation, with `floor` added to every variance."""
         tasks = np.array_split(points, -(-len(points) // _ROWS_PER_TASK))
         parts = zip(*parallel_map(self.moments, tasks), strict=True)
-        counts, first, second = (np.sum(part, axis=0, dtype=np.float64) for part in parts)
+        counts, first, second = (np.array(part, np.float64).sum(axis=0) for part in parts)
         counts += 1e-6  # A Gaussian that lost all its points must keep a logarithm.
         means = first / counts
         variances = np.maximum(second / counts - means**2, 0) + floor

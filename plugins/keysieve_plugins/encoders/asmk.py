@@ -112,4 +112,4 @@ def selectivity(bits: int, alpha: float, threshold: float) -> Array:
 
 def _scale(weights: Array) -> float:
     """The factor that gives an image whose words have these weights a score of 1 with itself."""
-    return float(weights.sum() or 1) ** -0.5
+    return float((weights.sum() or 1) ** -0.5)

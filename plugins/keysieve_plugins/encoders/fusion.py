@@ -32,8 +32,8 @@ class Fusion(Encoder):
 
     first: str = option("rootsift", "Name of the first encoder")
     second: str = option("cnn", "Name of the second encoder")
-    first_options: dict[str, Any] = option({}, "Options of the first encoder")  # noqa: RUF009
-    second_options: dict[str, Any] = option({}, "Options of the second encoder")  # noqa: RUF009
+    first_options: dict[str, Any] = option({}, "Options of the first encoder")
+    second_options: dict[str, Any] = option({}, "Options of the second encoder")
     weight: float = option(0.5, "The first encoder's share of the score", minimum=0, maximum=1)
 
     @cached_property

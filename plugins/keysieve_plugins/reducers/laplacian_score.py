@@ -43,4 +43,5 @@ def laplacian_scores(vectors: Matrix, graph: Matrix) -> Array:
         agreement += (own * (links[:, linked] @ vectors[linked])).sum(axis=0)
     variances = squares - sums**2 / degrees.sum()
     scores = np.full(len(sums), np.inf)
-    return np.divide(squares - agreement, variances, out=scores, where=variances > 1e-10 * squares)
+    np.divide(squares - agreement, variances, out=scores, where=variances > 1e-10 * squares)
+    return scores
