@@ -52,7 +52,8 @@ class Entry(Mapping[str, Any]):
         self.seconds: float = header["seconds"]
         self.timed_on: str = header["timed_on"]
         self.nbytes = len(view)
-        self._buffer, self._path, self._values = buffer, path, header["values"]
+        self._buffer, self._path = buffer, path
+        self._values: dict[str, Any] = header["values"]
         for name, (dtype, shape) in header["arrays"].items():
             start = end + -end % _ALIGN
             self._values[name] = array = np.ndarray(shape, dtype, buffer, start)

@@ -51,7 +51,8 @@ class Comparison:
         count = len(everything.kept if plan.settings.apply_to == "both" else trial.stored)
         self._views = [kept.view for kept in everything.kept[:count]]
         self._rest = everything.kept[count:]
-        self._all = Thinning(everything.kept[:count], *[everything.counts[:count]] * 2)
+        offered = everything.counts[:count]
+        self._all = Thinning(everything.kept[:count], offered, offered)
 
         seconds = trial.fit(trainer)
         self.sieve = plan.saved.sieve if plan.saved else Sieve([*map(trainer.fit, plan.selectors)])

@@ -117,7 +117,9 @@ class Features:
         """The inverse of `to_record`."""
         width, height = record["image_size"]
         optional = (record.get(name) for name in OPTIONAL_COLUMNS)
-        return cls(record["xy"], record["descriptors"], (width, height), record["metric"], *optional)
+        return cls(
+            record["xy"], record["descriptors"], (width, height), record["metric"], *optional
+        )
 
     @classmethod
     def from_cv2(

@@ -54,6 +54,12 @@ def using_threads(count: int | None) -> Iterator[None]:
         _threads.reset(token)
 
 
+def leave_cores_to_caller() -> None:
+    """Keep the libraries on one thread for good, in a process that is only a worker."""
+    cv2.setNumThreads(1)
+    _blas().limit(limits=1)
+
+
 @cache
 def _pool(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "keysieve", lambda: setattr(_local, "in_pool", True))

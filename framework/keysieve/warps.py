@@ -63,4 +63,6 @@ class Warp:
             view = cv2.GaussianBlur(view, (0, 0), self.blur)
         light = (255 * (np.arange(256) / 255) ** self.gamma).astype(np.float32)
         noise = np.random.default_rng(self.seed).standard_normal(view.shape, np.float32)
-        return np.asarray(np.clip(light[view] + self.noise * noise, 0, 255).round(), np.uint8)
+        return np.asarray(
+            np.clip(cv2.LUT(view, light) + self.noise * noise, 0, 255).round(), np.uint8
+        )

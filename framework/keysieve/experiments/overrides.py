@@ -73,19 +73,17 @@ def _values(text: str) -> list[Any] | None:
     return [value.text if isinstance(value, QuotedString) else value for value in values]
 
 
+def _exists(path: str) -> bool:
+    return os.path.lexists(os.path.expanduser(path))  # noqa: PTH111  (Path raises on "~nobody")
+
+
 def _existing_paths(text: str) -> list[str] | None:
     """`text` cut at commas into paths that all exist, if it can be: the longest first."""
-    if os.path.lexists(os.path.expanduser(text)):  # noqa: PTH111  (Path raises on "~nobody")
+    if _exists(text):
         return [text]
     for comma in reversed([position for position, sign in enumerate(text) if sign == ","]):
-        head = text[:comma]
-        if (
-            os.path.lexists(os.path.expanduser(head))
-            and (
-                rest := _existing_paths(text[comma + 1 :])
-            )
-        ):
-            return [head, *rest]
+        if _exists(text[:comma]) and (rest := _existing_paths(text[comma + 1 :])):
+            return [text[:comma], *rest]
     return None
 
 

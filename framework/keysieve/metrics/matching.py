@@ -72,7 +72,7 @@ def mutual_neighbours(reference: Features, target: Features) -> Array:
     forward = NeighborIndex(theirs, metric=metric).search(ours, 1)[0][:, 0]
     chosen = np.unique(forward)
     back = NeighborIndex(ours, metric=metric).search(theirs[chosen], 1)[0][:, 0]
-    return np.column_stack([back, chosen])[forward[back] == chosen]
+    return np.asarray(np.column_stack([back, chosen])[forward[back] == chosen])
 
 
 def score_points(
@@ -88,7 +88,7 @@ def score_points(
     mutual = mutual_neighbours(reference, target)
     errors = transfer_errors(reference.xy[mutual[:, 0]], target.xy[mutual[:, 1]], homography)
     for pixels in MMA_THRESHOLDS:
-        scores[f"mma_{pixels}px"] = share(np.sum(errors <= pixels), len(errors))
+        scores[f"mma_{pixels}px"] = share(int(np.sum(errors <= pixels)), len(errors))
     return scores, visible
 
 

@@ -67,4 +67,5 @@ class PointTable:
         views = [array.view() for array in arrays]
         for view in views:
             view.flags.writeable = False  # numba would compile writable arrays separately.
-        return np.unique(query.rows[affine_inliers(*views, _TOLERANCE)])
+        entries = affine_inliers(views[0], views[1], views[2], views[3], _TOLERANCE)
+        return np.unique(query.rows[entries])

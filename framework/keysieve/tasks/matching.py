@@ -93,7 +93,8 @@ class MatchingTrial(Trial):
             raise KeysieveError(f"matcher={self._matcher.name} on {pair.id}: {error}") from error
 
     def _score_pair(self, pair: Pair, reference: Features, target: Features) -> _Scored:
-        scores, visible = {}, 0
+        scores: dict[str, float] = {}
+        visible = 0
         if pair.homography is not None:
             scores, visible = score_points(reference, target, pair.homography)
         runs, matching, verifying = [], [], []
@@ -134,7 +135,11 @@ class MatchingTrial(Trial):
         return Outcome([scored.scores for scored in pairs], facts, {}, seconds, pairs)
 
     def answerer(self, kept: Sequence[Kept]) -> Callable[[int], object]:
-        return lambda item: self._match(self._pairs[item], *self._features(kept, item), repeat=0)  # type: ignore[misc]
+        def answer(item: int) -> Array:
+            reference, target = self._features(kept, item)
+            return self._match(self._pairs[item], reference, target, repeat=0)
+
+        return answer
 
     def pictures(self, kept: Sequence[Kept], outcome: Outcome, count: int) -> Iterator[Picture]:
         order = np.argsort([item["precision"] for item in outcome.items], kind="stable")

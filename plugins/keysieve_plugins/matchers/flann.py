@@ -9,7 +9,9 @@ import numpy as np
 from keysieve.api import Array, Features, option
 from keysieve_plugins.matchers._ratio import RatioMatcher
 
+# FLANN's own numbers for its algorithms and distances, which OpenCV doesn't export.
 _KD_TREES, _LSH = 1, 6
+_L2, _HAMMING = 1, 9
 
 
 @dataclass
@@ -26,11 +28,11 @@ class Flann(RatioMatcher):
     ) -> tuple[Array, Array]:
         layout: dict[str, Any] = {"algorithm": _KD_TREES, "trees": self.trees}
         dtype: type = np.float32
-        distance = 1
+        distance = _L2
         if target.metric == "hamming":
             layout = {"algorithm": _LSH, "table_number": self.trees, "key_size": 12}
-            layout["multi_probe_level"], dtype, distance = 1, np.uint8, 9
-        base = target.descriptors.astype(dtype)
+            layout["multi_probe_level"], dtype, distance = 1, np.uint8, _HAMMING
+        base: Array = target.descriptors.astype(dtype)
         cv2.setRNGSeed(int(rng.integers(1, 2**31)))  # It holds for this thread alone.
         index = cv2.flann.Index(base, layout, distance)
         return index.knnSearch(

@@ -11,9 +11,11 @@ def has_look_alike(
 ) -> Array:
     """Mask of the p with a q within `reach` in x and y and own[p] - left[p] . right[q] <= limit."""
     order = np.argsort(xy[:, 0], kind="stable")
-    arrays = (np.asarray(array[order], np.float32) for array in (xy, own, left, right))
+    xy, own, left, right = (
+        np.asarray(array[order], np.float32) for array in (xy, own, left, right)
+    )
     found = np.empty(len(xy), bool)
-    found[order] = _has_look_alike(*arrays, float(reach), float(limit))
+    found[order] = _has_look_alike(xy, own, left, right, float(reach), float(limit))
     return found
 
 
