@@ -32,6 +32,7 @@ Color = tuple[int, int, int]
 _BLUE, _ORANGE, _YELLOW = (0, 114, 178), (230, 159, 0), (240, 228, 66)
 _SKY, _GREY, _BLACK, _WHITE = (86, 180, 233), (150, 150, 150), (0, 0, 0), (255, 255, 255)
 _COMPONENT_COLORS = (_SKY, _ORANGE, (0, 158, 115), _YELLOW, _BLUE, (213, 94, 0), (204, 121, 167))
+_SILVER = (205, 205, 205)
 _SIDE = 800
 _GAP = 6
 _BAR = 18
@@ -43,9 +44,10 @@ def draw_selection(image: Array, xy: Array, kept_rows: Array) -> Array:
     points = _pixels(xy, scale)
     kept = np.zeros(len(points), bool)
     kept[np.asarray(kept_rows, int)] = True
-    _dots(canvas, points[~kept], 1, _ORANGE)
-    _dots(canvas, points[kept], 3, _BLACK)
-    _dots(canvas, points[kept], 2, _SKY)
+    radius = _radius(len(points))
+    _dots(canvas, points[~kept], radius // 2, _ORANGE)
+    _dots(canvas, points[kept], radius + 1, _BLACK)
+    _dots(canvas, points[kept], radius, _SKY)
     return canvas
 
 
@@ -57,10 +59,11 @@ def draw_components(image: Array, xy: Array, labels: Array) -> Array:
     linked = (sizes[component] > 1) & (labels >= 0)
     # Colours go round by size, so the largest components never share one.
     rank = np.argsort(np.argsort(-sizes, kind="stable"))[component]
-    _dots(canvas, points[~linked], 1, _GREY)
-    _dots(canvas, points[linked], 3, _BLACK)
+    radius = _radius(len(points))
+    _dots(canvas, points[~linked], radius // 2, _SILVER)
+    _dots(canvas, points[linked], radius + 1, _BLACK)
     for turn, color in enumerate(_COMPONENT_COLORS):
-        _dots(canvas, points[linked & (rank % len(_COMPONENT_COLORS) == turn)], 2, color)
+        _dots(canvas, points[linked & (rank % len(_COMPONENT_COLORS) == turn)], radius, color)
     return canvas
 
 
@@ -137,12 +140,17 @@ def _fit(image: Array, width: int, height: int) -> tuple[Array, Array]:
 def _backdrop(image: Array, width: int, height: int) -> tuple[Array, Array]:
     """As `_fit`, but dim and grey, so that only the marks have colour."""
     fitted, scale = _fit(image, width, height)
-    grey = cv2.convertScaleAbs(cv2.cvtColor(fitted, cv2.COLOR_RGB2GRAY), alpha=0.55, beta=10)
+    grey = cv2.convertScaleAbs(cv2.cvtColor(fitted, cv2.COLOR_RGB2GRAY), alpha=0.6, beta=20)
     return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), scale
 
 
 def _pixels(xy: Array, scale: Array) -> Array:
     return np.asarray(np.round((np.reshape(xy, (-1, 2)) + 0.5) * scale - 0.5), np.int32)
+
+
+def _radius(count: int) -> int:
+    """The fewer the points, the larger their dots."""
+    return 5 if count < 1200 else 4 if count < 3000 else 3 if count < 8000 else 2
 
 
 def _dots(canvas: Array, points: Array, radius: int, color: Color) -> None:

@@ -83,8 +83,8 @@ def _cost(entry: Entry) -> str:
     )
     everything = entry.metrics.get(f"{entry.primary}_of_all")
     return (
-        f"It keeps {share} of the points ({points} an image, {size} in all) and scores "
-        f"{wording.title(entry.primary)} {_score(entry)}"
+        f"It keeps {share} of the points ({points} an image, {size} in all). Its "
+        f"{wording.title(entry.primary)} is {_score(entry)}"
     ) + (
         "."
         if everything is None or entry.keeps_all
@@ -102,10 +102,14 @@ def _against_all(benchmark: Benchmark, entry: Entry) -> list[str]:
         return [
             f"There are too few {benchmark.group_noun}s for an interval, so this may be chance."
         ]
+    meaning = (
+        f"{'rules out' if entry.has_no_loss else 'does not rule out'} a loss of {NO_LOSS_MARGIN}"
+    )
+    if interval.verdict == "worse" and not entry.has_no_loss:
+        meaning = "is more than chance"
     return [
         f"The difference is {wording.signed(interval.mean)} (95% interval "
-        f"{wording.signed(interval.low)} to {wording.signed(interval.high)}), which "
-        f"{'rules out' if entry.has_no_loss else 'does not rule out'} a loss of {NO_LOSS_MARGIN}."
+        f"{wording.signed(interval.low)} to {wording.signed(interval.high)}), which {meaning}."
     ]
 
 

@@ -41,7 +41,11 @@ class Benchmark:
 
     @property
     def group_noun(self) -> str:
-        return "sequence" if self.sample.task == "matching" else "landmark"
+        if self.dataset.get("synthetic"):
+            return "photograph"
+        if self.sample.task == "matching":
+            return "sequence"
+        return "landmark" if self.name.endswith(("oxford", "paris")) else "object"
 
     @property
     def marks(self) -> list[str]:

@@ -18,8 +18,9 @@ def leaderboard(benchmark: Benchmark) -> Table:
         "Leaderboard",
         _ranking_columns(benchmark, benchmark.entries),
         f"{benchmark.caption} Differences in {wording.title(benchmark.primary)} have paired 95% "
-        f"intervals over {benchmark.group_noun}s. Controls other than all keep as many points as "
-        f"the run, in every image. No loss: the interval against all points stays above "
+        f"intervals over {benchmark.group_noun}s; one not marked better or worse is not "
+        "distinguishable from zero. Controls other than all keep as many points as the run, in "
+        "every image. No loss: the interval against all points stays above "
         f"{wording.MINUS}{NO_LOSS_MARGIN}. Pareto: no other run scores as well with fewer points.",
     )
 
@@ -32,7 +33,7 @@ def budget_table(benchmark: Benchmark) -> Table | None:
     return Table(
         "Best at each budget",
         _ranking_columns(benchmark, best),
-        f"{benchmark.caption} The highest score at each budget; the runner-up may be within chance.",
+        f"{benchmark.caption} The top score at each budget; a rival may be within chance.",
     )
 
 
@@ -91,7 +92,9 @@ def interval_column(entries: Sequence[Entry], control: str) -> Column:
     name = next((e.with_caveat(control) for e in entries if control in e.controls), control)
     cells = [
         # A run is not evidence about itself.
-        _interval_cell(None if entry.keeps_all else entry.against(control))
+        _interval_cell(
+            None if entry.keeps_all or entry.selector == control else entry.against(control)
+        )
         for entry in entries
     ]
     return Column(f"vs {name}", cells, f"{entries[0].primary}_vs_{name}")

@@ -89,10 +89,10 @@ def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
             if cell.value is not None and name in everything[entry]:
                 cell.tone = _shade(cell.value - everything[entry][name])
         columns.append(column)
-    title = f"{wording.title(metric)} per {noun}"
+    title = f"Quality per {noun}"
     return (
         Chart(title, noun, metric, series, caption, bars=True, categories=groups),
-        Table(f"{title}, every run", columns, caption),
+        Table(f"{title}, every run", columns, f"{caption} Values are {wording.title(metric)}."),
     )
 
 

@@ -49,4 +49,5 @@ document.addEventListener("click", ({ target }) => {
   if (target.closest(".sortable th")) sortBy(target.closest("th"));
   else if (target.matches("[data-save]")) save(target.closest("figure"), target.dataset.save);
   else if (target.matches(".tabs button")) showTab(target);
+  else if (target.matches(".panel img")) target.parentElement.classList.toggle("enlarged");
 });
