@@ -1,4 +1,4 @@
-"""The photographs that ship inside scikit-image, which need no download.
+"""The photographs that ship inside scikit-image and scikit-learn, which need no download.
 
 The two lists share no photograph, so a selector that learns from one can be scored on the other.
 """
@@ -14,6 +14,7 @@ _TRAINING = (
     "brick.png", "grass.png", "hubble_deep_field.jpg", "ihc.png", "moon.png",
     "motorcycle_left.png", "motorcycle_right.png", "page.png", "retina.jpg",
 )  # fmt: skip
+_TRAINING_SCENES = ("china.jpg", "flower.jpg")
 
 
 def benchmark_photographs() -> list[Path]:
@@ -23,4 +24,7 @@ def benchmark_photographs() -> list[Path]:
 
 def training_photographs() -> list[Path]:
     """The photographs that a selector may learn from when given no folder."""
-    return [Path(str(files("skimage") / "data" / name)) for name in _TRAINING]
+    scenes = [files("sklearn") / "datasets" / "images" / name for name in _TRAINING_SCENES]
+    return [
+        Path(str(file)) for file in (*(files("skimage") / "data" / n for n in _TRAINING), *scenes)
+    ]

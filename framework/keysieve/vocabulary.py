@@ -43,13 +43,13 @@ def transformed(descriptors: Array, metric: Metric, transform: Transform) -> Arr
     """Descriptors in a vocabulary's space, still compact: 8-bit roots are scaled by 512."""
     if transform == "none" or metric == "hamming":
         return descriptors
-    values = np.abs(descriptors, dtype=np.float32)
-    scale = 512.0**2 if descriptors.dtype == np.uint8 else 1.0
-    values *= scale / np.maximum(values.sum(axis=1, keepdims=True), 1e-12)
-    np.sqrt(values, out=values)
     if descriptors.dtype == np.uint8:
-        return np.asarray(np.minimum(np.rint(values, out=values), 255, out=values), np.uint8)
-    return np.asarray(np.copysign(values, descriptors))
+        from keysieve._roots import byte_roots
+
+        return byte_roots(np.array(descriptors, order="C"))  # Writable, so it compiles once.
+    values = np.abs(descriptors, dtype=np.float32)
+    values /= np.maximum(values.sum(axis=1, keepdims=True), 1e-12)
+    return np.asarray(np.copysign(np.sqrt(values), descriptors))
 
 
 def as_floats(descriptors: Array, metric: Metric) -> Array:

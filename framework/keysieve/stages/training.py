@@ -202,7 +202,7 @@ class Trainer:
                 centres = kmeans(points, size, metric=metric, seed=bench.seed)
             return {"centres": centres, "metric": metric, "transform": request.transform}
 
-        code = framework_key("vocabulary.py", "neighbors/*.py", "stages/training.py")
+        code = framework_key("vocabulary.py", "_roots.py", "neighbors/*.py", "stages/training.py")
         key = digest(code, evidence.key, size, request.transform, bench.seed)
         entry = bench.cache.get_shared("vocabulary", key, train)
         self._note(f"vocabulary of {size} words ({request.transform})", key, evidence, entry)

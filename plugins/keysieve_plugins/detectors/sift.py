@@ -19,4 +19,6 @@ class Sift(OpencvDetector):
     layers: int = option(3, "Scales per octave.", minimum=1, maximum=16)
 
     def create(self) -> Any:
-        return factory("SIFT")(0, self.layers, self.threshold, self.edge_threshold, 1.6, cv2.CV_8U)
+        return factory("SIFT")(
+            0, self.layers, self.threshold, self.edge_threshold, 1.6, descriptorType=cv2.CV_8U
+        )
