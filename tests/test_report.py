@@ -82,6 +82,7 @@ def test_a_repeat_replaces_the_older_run_and_a_count_is_not_a_share(run):
 def test_benchmarks_and_failures_are_never_ranked_together(run):
     found = split([run(), run(budget=0.1), run(benchmark="other"), run(status="failed")])
     assert [len(benchmark.entries) for benchmark in found] == [2, 1]
+    assert found[1].caption == "Dataset: oxford, benchmark other."
 
 
 def test_only_options_that_differ_are_shown(run):

@@ -30,7 +30,7 @@ def answer(benchmark: Benchmark) -> Answer:
         entry = thinned[0]
         interval = entry.against("all")
         judged = interval is not None and interval.low is not None
-        lead = "No run is shown to be lossless. Best score" if judged else "Best score"
+        lead = "No run is shown to be lossless. " * judged + "Best that drops points"
     else:
         entry, lead = contenders[0], "No points were dropped. Best score"
     sentences = [_cost(entry), *_against_all(benchmark, entry), *_against_rivals(entry)]

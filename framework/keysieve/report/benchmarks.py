@@ -1,7 +1,7 @@
 """The runs that may be ranked together."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,8 @@ class Benchmark:
 
     entries: list[Entry]
     replaced_runs: int
+    distinction: Sequence[str] = ()
+    """What tells it from other benchmarks of the same dataset."""
 
     @property
     def sample(self) -> Result:
@@ -58,7 +60,7 @@ class Benchmark:
     @property
     def caption(self) -> str:
         """How each caption starts, so that an exported table still says what it is of."""
-        return f"Dataset: {', '.join([self.name, *self.marks])}."
+        return f"Dataset: {', '.join([self.name, *self.distinction, *self.marks])}."
 
     @property
     def controls(self) -> list[str]:
@@ -99,4 +101,19 @@ def split(results: Iterable[Result]) -> list[Benchmark]:
     for runs in sorted(groups.values(), key=len, reverse=True):
         entries = merge(runs)
         benchmarks.append(Benchmark(entries, len(runs) - sum(len(entry.runs) for entry in entries)))
+    for benchmark in benchmarks:
+        namesakes = [other for other in benchmarks if other.name == benchmark.name]
+        if len(namesakes) > 1:
+            benchmark.distinction = _distinction(benchmark, namesakes)
     return benchmarks
+
+
+def _distinction(benchmark: Benchmark, namesakes: Sequence[Benchmark]) -> list[str]:
+    others = [other.sample.options() for other in namesakes]
+    # A seed changes the data only when the data is made from it.
+    prefixes = ("dataset.", "seed") if benchmark.dataset.get("synthetic") else ("dataset.",)
+    return [
+        f"{name}={value}"
+        for name, value in benchmark.sample.options().items()
+        if name.startswith(prefixes) and any(other.get(name) != value for other in others)
+    ] or [f"benchmark {benchmark.sample.benchmark[:8]}"]

@@ -189,5 +189,5 @@ def _legend(drawing: Drawing, chart: Chart) -> None:
         u, v = place(name)
         drawing.strokes.append(_dashes([(u - 9, v), (u + 9, v)], index))
     if chart.front:
-        u, v = place("Pareto front")
+        u, v = place("Pareto front of the runs")
         drawing.strokes.append(Stroke([(u - 9, v), (u + 9, v)], _FRONT, 8))
