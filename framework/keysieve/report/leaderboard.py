@@ -92,9 +92,7 @@ def interval_column(entries: Sequence[Entry], control: str) -> Column:
     name = next((e.with_caveat(control) for e in entries if control in e.controls), control)
     cells = [
         # A run is not evidence about itself.
-        _interval_cell(
-            None if entry.keeps_all or entry.selector == control else entry.against(control)
-        )
+        _interval_cell(None if entry.selector in ("all", control) else entry.against(control))
         for entry in entries
     ]
     return Column(f"vs {name}", cells, f"{entries[0].primary}_vs_{name}")

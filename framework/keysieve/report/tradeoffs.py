@@ -7,7 +7,7 @@ from keysieve.report import wording
 from keysieve.report.answer import answer, best_per_budget
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.charts import COLORS, Chart, Point, Series
-from keysieve.report.entries import Entry
+from keysieve.report.entries import Entry, label
 from keysieve.report.leaderboard import option_columns
 from keysieve.report.tables import Table, metric_column
 
@@ -78,7 +78,10 @@ def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
         if not (everything[chosen] and entry.options.get("selector") == "all" and entry.keeps_all)
         or entry is chosen
     ]
-    series = [Series("all points", bars(everything[chosen]), None)] * bool(everything[chosen]) + [
+    baseline = "all points"
+    if benchmark.pipeline_options:
+        baseline += f", {label(chosen, benchmark.pipeline_options)}"
+    series = [Series(baseline, bars(everything[chosen]), None)] * bool(everything[chosen]) + [
         Series(benchmark.label(entry), bars(scores[entry]), style)
         for style, entry in enumerate(leaders[:_MOST_BARS])
     ]
