@@ -11,12 +11,23 @@ from keysieve.contracts.reducers import Matrix, Reducer
 from keysieve.contracts.selectors import Selection, Selector
 from keysieve.errors import KeysieveError, suggestion
 from keysieve.features import Features
-from keysieve.geometry import Box, Size, fit_within, project, rescale_points, resize, size_of
+from keysieve.geometry import (
+    Box,
+    Size,
+    fit_within,
+    frame,
+    inside,
+    project,
+    rescale_points,
+    resize,
+    size_of,
+)
 from keysieve.hooks import hookimpl
 from keysieve.images import find_images, image_size
 from keysieve.keys import file_digest, random_stream
 from keysieve.listing import find_files
 from keysieve.neighbors import NeighborIndex, kmeans
+from keysieve.orientation import exif_orientation, to_upright
 from keysieve.parallel import parallel_map
 from keysieve.photos import Photo, photos_in
 from keysieve.registry import make_plugin
@@ -65,12 +76,15 @@ __all__ = [
     "allowance",
     "as_floats",
     "benchmark_photographs",
+    "exif_orientation",
     "file_digest",
     "find_files",
     "find_images",
     "fit_within",
+    "frame",
     "hookimpl",
     "image_size",
+    "inside",
     "kmeans",
     "make_plugin",
     "nested",
@@ -83,6 +97,7 @@ __all__ = [
     "resize",
     "size_of",
     "suggestion",
+    "to_upright",
     "training_photographs",
     "transformed",
     "unnested",

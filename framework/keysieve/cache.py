@@ -23,6 +23,7 @@ import xxhash
 from keysieve.arrays import Record
 from keysieve.files import atomically
 from keysieve.parallel import thread_count
+from keysieve.timing import timed
 
 _ALIGN = 64
 _MAP_ABOVE = 4 << 20  # A map holds a file descriptor, so only the few large entries get one.
@@ -173,12 +174,11 @@ class Cache:
             file.writelines(_serialised(record, seconds))
         return recent.put((self.root, stage, key), Entry.read(path))
 
-    def get(self, stage: str, key: str, compute: Callable[[], Record]) -> Entry:
-        """The entry for one item, computed now if need be."""
+    def get(self, stage: str, key: str, compute: Callable[[], Record], warm_up: str = "") -> Entry:
+        """The entry for one item, computed now if need be; see `timed` for `warm_up`."""
         if (entry := self.find(stage, key)) is None:
-            start = time.perf_counter()
-            record = compute()
-            entry = self.put(stage, key, record, time.perf_counter() - start)
+            record, seconds = timed(compute, warm_up)
+            entry = self.put(stage, key, record, seconds)
         return entry
 
     def get_shared(self, stage: str, key: str, compute: Callable[[], Record]) -> Entry:

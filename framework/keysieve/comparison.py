@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -16,6 +17,7 @@ from keysieve.stages.selection import Sieve
 from keysieve.stages.thinning import Kept, Thinning, kept_key, thin, untouched
 from keysieve.stages.training import Trainer
 from keysieve.tasks.base import Outcome, Trial
+from keysieve.timing import quickest
 
 _TIMED_ITEMS = 20
 _TIMING_SECONDS = 1.0
@@ -136,9 +138,7 @@ class Comparison:
             for item in sample.tolist():
                 rows.append({})
                 for name in list(answerers)[:: 1 if len(rows) % 2 else -1]:
-                    start = perf_counter()
-                    answerers[name](item)
-                    rows[-1][name] = perf_counter() - start
+                    rows[-1][name] = quickest(partial(answerers[name], item))
                 if len(rows) >= 5 and perf_counter() > deadline:
                     break
         seconds = averaged(rows)

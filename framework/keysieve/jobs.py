@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,8 @@ def run_recording_failure(
         if result.metrics and result.folder.is_dir() and result.folder.name == run_id:
             terminal.warn(explained(error))  # The run is whole; only a step after it failed.
             return result
-        result = Result(run_id, result.name, result.started, result.config, sweep=sweep)
-        result.status, result.error = "failed", explained(error)
+        result = replace(result, status="failed", error=explained(error), pictures=[])
+        result.metrics, result.controls, result.verdicts = {}, {}, {}
         with writing(result, Path(config["output"]).expanduser().absolute()) as folder:
             if not isinstance(error, KeysieveError):
                 (folder / "traceback.txt").write_text(traceback.format_exc(), "utf-8", "replace")

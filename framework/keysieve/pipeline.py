@@ -148,6 +148,8 @@ def run(plan: Plan, data: Data, result: Result, *, quiet: bool = False) -> None:
             datasets.check_data(data, plan.dataset.name)
             trials, detection = _checked_trials(plan, data, bench, runner)
         first, trainer = trials[0]
+        result.task, result.primary = str(plan.task), first.primary
+        result.benchmark = datasets.fingerprint(data, skipped)
         if plan.saved is not None and plan.task == "retrieval":
             plan.saved.refuse_seen({key for _, each in trials for key in each.queries})
         sample = bench.features(first.stored[0].photo)
@@ -155,7 +157,6 @@ def run(plan: Plan, data: Data, result: Result, *, quiet: bool = False) -> None:
         folds = [Comparison(plan, trial, trainer, controls) for trial, trainer in trials]
 
         rows = summarise(result, folds)
-        result.task, result.benchmark = str(plan.task), datasets.fingerprint(data, skipped)
         result.caveats = {p.name: p.caveat for p in plan.fittables() if p.caveat}
         result.provenance = {
             "dataset": {

@@ -26,7 +26,6 @@ def summarise(result: Result, folds: Sequence[Comparison]) -> list[dict[str, Any
     ]
     quality = averaged(own.items)
     metrics = result.metrics = quality | own.totals
-    result.primary = folds[0].trial.primary
     if (saved := metrics.get("time_query_all_s", 0) - metrics["time_query_s"]) > 0:
         metrics["payback_queries"] = ceil(metrics["time_selection_s"] / saved)
 

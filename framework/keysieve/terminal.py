@@ -92,6 +92,8 @@ def show_run(result: Result) -> None:
             style = "bold" if name == result.primary else None
             table.add_row(name, *(_number(name, c.get(name)) for c in columns), style=style)
     console.print(table)
+    for line in _findings(result):
+        console.print(line, soft_wrap=True)
     if result.verdicts:
         console.print(f"Difference in {result.primary}, with its 95% interval:")
     for control in result.verdicts:
@@ -112,6 +114,15 @@ def show_run(result: Result) -> None:
         warn(warning)
 
 
+def _findings(result: Result) -> list[str]:
+    """The numbers that fitting arrived at, such as eq. 9's gamma and n."""
+    return [
+        f"The {model} found {', '.join(f'{name}={value:.4g}' for name, value in found.items())}."
+        for model, about in result.provenance["fitted_on"].items()
+        if (found := about["found"])
+    ]
+
+
 def _waited(result: Result) -> str:
     new = [stage for stage in result.provenance["computed"] if stage != "previews"]
     computed = f"computed {', '.join(new)}" if new else "all from the cache"
@@ -124,7 +135,8 @@ def show_job(result: Result) -> None:
         print(f"FAILED {result.name}: {result.error}", file=sys.stderr, flush=True)
     else:
         score = _number(result.primary, result.metrics[result.primary])
-        print(f"{_name(result)}: {result.primary} {score}. {_waited(result)}", flush=True)
+        line = f"{_name(result)}: {result.primary} {score}."
+        print(line, *_findings(result), _waited(result), flush=True)
 
 
 def show_sweep(results: Sequence[Result]) -> None:

@@ -15,6 +15,7 @@ Transform: TypeAlias = Literal["none", "root"]
 
 LARGEST_DEFAULT_SIZE = 100_000
 _APPROXIMATE_FROM = 10_000
+_SECOND_WORD_FROM = 1000
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,14 @@ class Vocabulary:
         """Whether words are found by approximate search."""
         return not self.exact and len(self) >= _APPROXIMATE_FROM
 
+    def searched(self, count: int) -> int:
+        """How many words are looked up for a request of `count`.
+
+        In a large vocabulary the second word costs next to nothing, so requests for one word
+        and for two share a search.
+        """
+        return max(count, 2) if len(self) >= _SECOND_WORD_FROM else count
+
     def embed(self, descriptors: Array) -> Array:
         """Descriptors in the space of the centres."""
         return transformed(descriptors, self.entry["metric"], self.entry["transform"])
@@ -97,7 +106,8 @@ class Vocabulary:
                     del _indexes[next(iter(_indexes))]
                 exact = not self.is_approximate
                 index = NeighborIndex(self.centres, exact, metric=self.entry["metric"])
-                index.search(self.centres[:1], 1)  # Compiles the kernel, outside any timing.
+                # Compiles the kernels, outside any timing.
+                index.search(self.embed(self.centres[:1]), 1)
                 _indexes[name] = index
             return _indexes[name]
 

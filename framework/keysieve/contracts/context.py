@@ -124,6 +124,12 @@ class Collection(Protocol):
     def vocabulary(self, request: Words) -> Vocabulary:
         """The vocabulary behind a request."""
 
+    def image(self, photo: Photo) -> Array:
+        """An image in grey, at the scale it was detected at."""
+
+    def detect(self, image: Array) -> Features:
+        """Run the detector on other pixels."""
+
     def sample(self, count: int) -> Array:
         """About `count` descriptors drawn evenly from all images, or all if there are fewer."""
 

@@ -20,6 +20,7 @@ from keysieve.stages.bench import Bench
 from keysieve.stages.fitted import Fitted, ImageContext
 from keysieve.stages.thinning import Kept
 from keysieve.stages.training import Trainer
+from keysieve.timing import timed
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +63,9 @@ class System:
         finished: list[float] = []
 
         def encode(kept: Kept) -> tuple[Record, WordPoints | None]:
-            start = perf_counter()
-            encoded = self.encode(kept)
+            encoded, spent = timed(lambda: self.encode(kept), self.encoder.key)
             finished.append(perf_counter())
-            seconds.append(finished[-1] - start)
+            seconds.append(spent)
             return encoded
 
         index = build_index(self.encoder.plugin, runner.map("Encoding", encode, database))

@@ -105,7 +105,8 @@ class Bench:
         return Features.from_record(entry).resized((width, height))
 
     def assigned(self, photo: Photo, vocabulary: Vocabulary, count: int) -> Entry:
-        """The "ids" and "distances" of each keypoint's `count` nearest words."""
+        """The "ids" and "distances" of at least each keypoint's `count` nearest words."""
+        count = vocabulary.searched(count)
         search = f"{count} {vocabulary.is_approximate}"
         key = joined(self.features_key(photo), vocabulary.key, search)
         if (entry := self.cache.find("words", key)) is None:

@@ -62,7 +62,7 @@ class Fitted(Generic[Kind]):
     def prepare(self, bench: Bench, view: View) -> dict[str, float]:
         """Compute the words and model outputs that it needs; gives their seconds, by a name."""
         seconds = {
-            f"{vocabulary.key}/{request.count}": bench.assigned(
+            f"{vocabulary.key}/{vocabulary.searched(request.count)}": bench.assigned(
                 view.photo, vocabulary, request.count
             ).seconds
             for request, vocabulary in self.vocabularies.items()
@@ -142,9 +142,9 @@ class ImageContext:
 
     def words(self, request: Words) -> Assignment:
         entry = self.bench.assigned(self.view.photo, self.vocabulary(request), request.count)
-        if self.rows is None:
-            return Assignment(entry["ids"], entry["distances"])
-        return Assignment(entry["ids"].take(self.rows, 0), entry["distances"].take(self.rows, 0))
+        both = entry["ids"], entry["distances"]
+        kept = both if self.rows is None else (array.take(self.rows, axis=0) for array in both)
+        return Assignment(*(array[:, : request.count] for array in kept))
 
     def output(self, model: ImageModel) -> Array:
         self._require(model in self.fitted.needs.models, "models=(...)")

@@ -96,7 +96,9 @@ class Sieve:
             bench.detected(view.photo)
             for stage in self.stages:
                 stage.prepare(bench, view)
-            entry = bench.cache.get("selection", key, lambda: self._select(bench, view))
+            # One image in memory is someone's own call, which nothing times.
+            kind = "" if bench.cache.root is None else repr(self.selectors)
+            entry = bench.cache.get("selection", key, lambda: self._select(bench, view), kind)
         return entry
 
     def _select(self, bench: Bench, view: View) -> Record:

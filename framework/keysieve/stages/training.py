@@ -99,6 +99,12 @@ class TrainingCollection:
     def vocabulary(self, request: Words) -> Vocabulary:
         return self.unfitted.vocabularies[request]
 
+    def image(self, photo: Photo) -> Array:
+        return self.evidence.bench.image(photo)
+
+    def detect(self, image: Array) -> Features:
+        return self.evidence.bench.detect(image)
+
     def sample(self, count: int) -> Array:
         return self.evidence.sample(count)
 
@@ -173,6 +179,7 @@ class Trainer:
             "images": len(evidence.photos),
             "fingerprint": digest([photo.key for photo in evidence.photos]),
             "timed_on": entry.timed_on,
+            "found": {k: v for k, v in entry.items() if type(v) in (int, float) and "." not in k},
         }
 
     def refuse_hopeless_size(self, requests: Iterable[Words]) -> None:
@@ -216,6 +223,11 @@ class Trainer:
             return unfitted
         evidence = self.evidence
         if (photos := plugin.training_photos()) is not None:
+            if evidence.bench.reads_stored:
+                raise KeysieveError(
+                    f"{plugin.kind}={plugin.name} learns by detecting in other photographs, and "
+                    f"detector={evidence.bench.detector.name} only reads stored features."
+                )
             evidence = self._other(photos, self.scored, f"training photographs of {plugin.name}")
         bench = evidence.bench
         key = digest(unfitted.key, evidence.key, bench.seed)

@@ -1,6 +1,7 @@
 """Matching: pair the points of two views, verify them, and score them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from time import perf_counter
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from keysieve.stages.fitted import View
 from keysieve.stages.thinning import Kept
 from keysieve.stages.training import Trainer
 from keysieve.tasks.base import Outcome, Picture, Trial
+from keysieve.timing import timed
 
 PICTURE_SIZE = 640
 
@@ -100,9 +102,11 @@ class MatchingTrial(Trial):
         runs, matching, verifying = [], [], []
         for repeat in range(self._repeats):
             if repeat == 0 or self._matcher.is_random:
-                start = perf_counter()
-                matches = self._match(pair, reference, target, repeat)
-                matching.append(perf_counter() - start)
+                matches, spent = timed(
+                    partial(self._match, pair, reference, target, repeat),
+                    self._bench.key + self._matcher.name,
+                )
+                matching.append(spent)
             start, rng = perf_counter(), self._rng(pair, f"verify {repeat}")
             run, correct = score_matches(reference, target, matches, pair.homography, rng)
             verifying.append(perf_counter() - start)
@@ -124,7 +128,6 @@ class MatchingTrial(Trial):
                 "time_match_s": scored.match_seconds,
             }
 
-        self.answerer(kept)(0)  # Loads compiled code, so that no pair is charged for it.
         results = list(self._runner.map("Matching", score_item, range(len(self._pairs))))
         pairs = [scored for scored, _ in results]
         seconds = {

@@ -38,3 +38,27 @@ def _has_look_alike(
                     found[p] = True
                     break
     return found
+
+
+def distance_to_first(xy: Array, counts: Array, reach: float = np.inf) -> Array:
+    """The distance from each point i to the nearest of `xy[:counts[i]]`, but at most `reach`."""
+    order = np.argsort(xy[:, 0], kind="stable")
+    arrays = np.asarray(xy[order], np.float64), order, np.asarray(counts[order], np.intp)
+    distances = np.empty(len(xy))
+    distances[order] = _distance_to_first(*arrays, float(reach))
+    return distances
+
+
+@njit(cache=True, nogil=True)
+def _distance_to_first(xy: Array, ranks: Array, counts: Array, reach: float) -> Array:
+    distances = np.empty(len(xy))
+    for p in range(len(xy)):
+        best = reach * reach
+        for step in (-1, 1):
+            q = p + step
+            while counts[p] and 0 <= q < len(xy) and (xy[q, 0] - xy[p, 0]) ** 2 < best:
+                if ranks[q] < counts[p]:
+                    best = min(best, (xy[q, 0] - xy[p, 0]) ** 2 + (xy[q, 1] - xy[p, 1]) ** 2)
+                q += step
+        distances[p] = np.sqrt(best)
+    return distances

@@ -1,7 +1,8 @@
 """Li, Wang and Ma, "Feature selection method for image retrieval based on connected graphs and
 bag of words", Journal of Image and Graphics, 2021."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -43,6 +44,18 @@ class WordGraph(Selector):
         depth = self.words or default_depth(len(context.vocabulary(self.request)))
         return context.words(self.request).ids[:, :depth]
 
+    @abstractmethod
+    def limits(self, components: Array, context: Context) -> tuple[int, int]:
+        """Gamma and n for this image."""
+
+    def select(self, features: Features, context: Context) -> Selection:
+        words = self.nearest_words(context)
+        components = link_similar_neighbours(features, words, self.c)
+        gamma, n = self.limits(components, context)
+        sizes = component_sizes(components)
+        kept = small_components(sizes, gamma) | (lone_overlaps(words, sizes, n) > n) & (sizes == 1)
+        return Selection(features.strongest_first(np.flatnonzero(kept)), components=components)
+
 
 @dataclass
 class Graph(WordGraph):
@@ -67,23 +80,22 @@ class Graph(WordGraph):
         images_with = np.zeros(len(collection.vocabulary(self.request)), np.int32)
         for photo in collection.photos:
             images_with[self.nearest_words(collection.context(photo))[:, :1]] += 1
-        return {"images": len(collection.photos), "images_with": images_with}
+        return {"images": np.array(len(collection.photos)), "images_with": images_with}
+
+    def limits(self, components: Array, context: Context) -> tuple[int, int]:
+        return self.gamma, self.n
 
     def select(self, features: Features, context: Context) -> Selection:
-        words = self.nearest_words(context)
-        components = link_similar_neighbours(features, words, self.c)
-        sizes = component_sizes(components)
-        kept = small_components(sizes, self.gamma) | (lone_overlaps(words, sizes, self.n) > self.n)
-        rows = features.strongest_first(np.flatnonzero(kept))
+        selection = super().select(features, context)
         if self.weights == "idf":
-            return Selection(rows, components=components)
+            return selection
+        words, components = self.nearest_words(context), np.asarray(selection.components)
         if self.weights == "image":
             total, counts = len(words), np.bincount(words[:, 0], minlength=words.max() + 1)
         else:
             total, counts = context.state["images"], context.state["images_with"]
-        return Selection(
-            rows, component_weights(words, components, total, counts)[rows], components
-        )
+        weights = component_weights(words, components, total, counts)
+        return replace(selection, weights=weights[selection.indices])
 
 
 def default_depth(vocabulary_size: int) -> int:
