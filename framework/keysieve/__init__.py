@@ -13,15 +13,19 @@ if TYPE_CHECKING:
     from keysieve.features import Features
     from keysieve.neighbors import NeighborIndex
     from keysieve.results import Result
+    from keysieve.single.detection import detect
+    from keysieve.single.selection import select
 
 _HOMES = {
     "Features": "features",
     "KeysieveError": "errors",
     "NeighborIndex": "neighbors",
     "Result": "results",
+    "detect": "single.detection",
     "evaluate": "evaluation",
+    "select": "single.selection",
 }
-__all__ = ["Features", "KeysieveError", "NeighborIndex", "Result", "evaluate"]
+__all__ = ["Features", "KeysieveError", "NeighborIndex", "Result", "detect", "evaluate", "select"]
 
 
 def __getattr__(name: str) -> Any:

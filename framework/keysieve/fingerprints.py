@@ -1,14 +1,13 @@
 """Digests of code, so that an edit or an upgrade never meets an old cache entry."""
 
-import ast
 import sys
+import time
 import uuid
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cache
 from importlib import metadata
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,17 @@ import cv2
 import numpy as np
 
 from keysieve.keys import digest, file_digest
+from keysieve.sources import sources_of
 
 _FRAMEWORK = Path(__file__).parent
+_STARTED = time.time_ns()
 
 
 def plugin_key(plugin: Any) -> str:
     """A digest of a plugin's code, options, input files and parts."""
     parts = [plugin_key(part) for part in plugin.parts()]
-    return digest(class_key(type(plugin)), asdict(plugin), list(plugin.inputs()), parts)
+    cls: type = type(plugin)
+    return digest(class_key(cls), asdict(plugin), list(plugin.inputs()), parts)
 
 
 @cache
@@ -47,37 +49,12 @@ def framework_key(*patterns: str) -> str:
 
 
 def _module_key(name: str, file: Path) -> str:
-    package = name.partition(".")[0]
-    root = file.parents[name.count(".") + (file.name == "__init__.py")]
-    sources, libraries, pending = {name: file}, set(), [name]
-    while pending:
-        module = pending.pop()
-        for imported in _imports(module, sources[module]):
-            top = imported.partition(".")[0]
-            # A lone file's own package is the folder that it sits in.
-            is_own = top == package or (file.parent == root and (root / f"{top}.py").is_file())
-            if not is_own:
-                libraries.add(top)
-                continue
-            stem = root.joinpath(*imported.split("."))
-            for path in (stem.with_suffix(".py"), stem / "__init__.py"):
-                if imported not in sources and path.is_file():
-                    sources[imported] = path
-                    pending.append(imported)
-    libraries -= {"keysieve", *sys.stdlib_module_names}
-    code = sorted(file_digest(path) for path in sources.values())
-    return digest(code, {library: _version(library) for library in libraries})
-
-
-def _imports(module: str, file: Path) -> Iterator[str]:
-    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            source = resolve_name("." * node.level + (node.module or ""), package)
-            yield source
-            yield from (f"{source}.{alias.name}" for alias in node.names)
+    sources = sources_of(name, file)
+    if any(path.stat().st_ctime_ns > _STARTED for path in sources.files):
+        # Edited under a running program, which may hold the code from before the edit.
+        return uuid.uuid4().hex
+    code = sorted(file_digest(path) for path in sources.files)
+    return digest(code, {library: _version(library) for library in sources.libraries})
 
 
 @cache

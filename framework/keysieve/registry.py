@@ -4,10 +4,9 @@ import os
 import sys
 import types
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, is_dataclass
-from functools import cache
-from importlib.metadata import entry_points
-from inspect import isabstract
+from dataclasses import Field, dataclass, field, is_dataclass
+from functools import cache, partial
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,6 +22,7 @@ from keysieve.contracts.reducers import Reducer
 from keysieve.contracts.selectors import Selector
 from keysieve.errors import KeysieveError, suggestion
 from keysieve.options import build_options, options_of
+from keysieve.sources import drop_stale_bytecode, module_file
 
 KINDS: dict[str, type[Plugin]] = {
     base.kind: base for base in (Dataset, Detector, Selector, Matcher, Encoder, Reducer)
@@ -57,11 +57,16 @@ class Registry:
         manager.register(module)
         manager.check_pending()
         offered = [
-            _checked(cls, base)
+            check_class(cls, base)
             for kind, base in KINDS.items()
             for classes in getattr(manager.hook, f"keysieve_{kind}s")()
             for cls in classes
         ]
+        if not offered:
+            raise TypeError(
+                "it offers no plugin. A lone file needs a dataclass with a `name` that extends one "
+                "of the six kinds; a package needs a hook that returns it"
+            )
         for cls in offered:
             rival = self.classes[cls.kind].setdefault(cls.name, cls)
             if rival is not cls:
@@ -77,13 +82,16 @@ class NameClash(KeysieveError):
     """Two plugins claim one name, so neither can be trusted to be the one that was meant."""
 
 
-def _checked(cls: type[Plugin], base: type[Plugin]) -> type[Plugin]:
+def check_class(cls: type[Plugin], base: type[Plugin] = Plugin) -> type[Plugin]:
+    """`cls`, if it can serve as a plugin; else a `TypeError` that says why not."""
     if not (isinstance(cls, type) and issubclass(cls, base) and is_dataclass(cls)):
         raise TypeError(f"{cls!r} must be a dataclass that extends keysieve.api.{base.__name__}")
     if not str(getattr(cls, "name", "")).replace("-", "_").isidentifier():
         raise TypeError(f"{cls.__name__} needs a name of letters, digits and underscores")
     if "name" in options_of(cls()):
         raise TypeError(f"{cls.__name__}.name must be a ClassVar, not a field")
+    if any(isinstance(value, Field) for value in vars(cls).values()):
+        raise TypeError(f"{cls.__name__} has options of its own, so it needs @dataclass too")
     return cls
 
 
@@ -94,6 +102,7 @@ def _import_file(path: Path) -> types.ModuleType:
         raise ImportError(f"a module named '{path.stem}' is already in use; rename the file")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
+    drop_stale_bytecode(path.stem, path)
     module = sys.modules[path.stem] = types.ModuleType(path.stem)
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -105,16 +114,27 @@ def _import_file(path: Path) -> types.ModuleType:
             if isinstance(value, type) and value.__module__ == path.stem and hasattr(value, "name")
         ]
         for kind, base in KINDS.items():
-            offer = [cls for cls in own if issubclass(cls, base) and not isabstract(cls)]
+            offer = [cls for cls in own if issubclass(cls, base)]
             setattr(module, f"keysieve_{kind}s", hooks.hookimpl(lambda offer=offer: offer))
     return module
+
+
+def _import_package(point: EntryPoint) -> object:
+    # Following the imports of all the built-in plugins would slow every start.
+    if _source(point) != "keysieve" and (file := module_file(point.module)):
+        drop_stale_bytecode(point.module, file)
+    return point.load()
+
+
+def _source(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else point.name
 
 
 @cache
 def _discover(files: str) -> Registry:
     found = Registry()
     loaders: list[tuple[str, Any]] = [
-        (point.dist.name if point.dist else point.name, point.load)
+        (_source(point), partial(_import_package, point))
         for point in entry_points(group="keysieve")
     ]
     for file in dict.fromkeys(filter(None, files.split(os.pathsep))):

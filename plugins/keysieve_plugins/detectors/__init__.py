@@ -3,6 +3,7 @@
 from keysieve.api import Detector, hookimpl
 from keysieve_plugins.detectors.akaze import Akaze
 from keysieve_plugins.detectors.brisk import Brisk
+from keysieve_plugins.detectors.imported import Imported
 from keysieve_plugins.detectors.kaze import Kaze
 from keysieve_plugins.detectors.orb import Orb
 from keysieve_plugins.detectors.sift import Sift
@@ -10,4 +11,4 @@ from keysieve_plugins.detectors.sift import Sift
 
 @hookimpl
 def keysieve_detectors() -> list[type[Detector]]:
-    return [Akaze, Brisk, Kaze, Orb, Sift]
+    return [Akaze, Brisk, Imported, Kaze, Orb, Sift]

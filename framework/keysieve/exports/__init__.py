@@ -1,0 +1,1 @@
+"""Writes kept features for other programs, each in its own conventions."""

@@ -1,0 +1,49 @@
+"""Moving features between the upright image and the pixels as its file stores them.
+
+keysieve turns every image upright by its EXIF orientation. COLMAP and hloc ignore that tag.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from keysieve.features import Features
+
+
+def exif_orientation(path: Path) -> int:
+    """The EXIF orientation, from 1 to 8, that reading this readable image undoes."""
+    from keysieve import decoding
+
+    with path.open("rb") as file:
+        return decoding._orientation(decoding._open(file))
+
+
+def to_upright(features: Features, orientation: int) -> Features:
+    """Features of the stored pixels, in those of the upright image."""
+    return _flipped(_transposed(features, orientation), orientation)
+
+
+def to_stored(features: Features, orientation: int) -> Features:
+    """The inverse of `to_upright`."""
+    return _transposed(_flipped(features, orientation), orientation)
+
+
+def _transposed(features: Features, orientation: int) -> Features:
+    if orientation <= 4:
+        return features
+    width, height = features.image_size
+    angle = None if features.angle is None else (90 - features.angle) % 360
+    return replace(features, xy=features.xy[:, ::-1], angle=angle, image_size=(height, width))
+
+
+def _flipped(features: Features, orientation: int) -> Features:
+    across, down = orientation % 4 in (2, 3), orientation % 4 in (3, 0)
+    last = np.array(features.image_size, np.float32) - 1
+    angle = features.angle
+    if angle is not None and across:
+        angle = (180 - angle) % 360
+    if angle is not None and down:
+        angle = -angle % 360
+    xy = np.where([across, down], last - features.xy, features.xy)
+    return replace(features, xy=xy, angle=angle)

@@ -1,0 +1,122 @@
+"""Fits selectors for `keysieve.select`, and keeps the last few in memory."""
+
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import nullcontext
+from copy import copy
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TypeAlias
+
+from keysieve.cache import Cache
+from keysieve.contracts.selectors import Selector
+from keysieve.errors import KeysieveError
+from keysieve.features import Features
+from keysieve.files import mark_own
+from keysieve.fingerprints import plugin_key
+from keysieve.given import GivenBench, Scratch
+from keysieve.keys import file_digest, joined
+from keysieve.parallel import using_threads
+from keysieve.photos import Photo, photos_in
+from keysieve.runner import Runner
+from keysieve.samples import training_photographs
+from keysieve.settings import VocabularySettings
+from keysieve.single.detection import ImageFeatures, OpencvFeatures, Unknown, adopt
+from keysieve.stages.saved import SavedSieve, descriptor_type
+from keysieve.stages.selection import Sieve
+from keysieve.stages.training import Evidence, Trainer
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Collection: TypeAlias = PathLike | Sequence[Features | OpencvFeatures]
+
+_REMEMBERED = 8
+_fitted: dict[str, Sieve] = {}
+_fitting = threading.RLock()
+
+
+def saved_sieve(path: Path) -> SavedSieve:
+    """The selector in a file, read again only when the file changes."""
+    if not path.is_file():
+        raise KeysieveError(f"The selector file {path} does not exist. Check the path.")
+    return _saved_sieve(path, file_digest(path))
+
+
+@lru_cache(_REMEMBERED)
+def _saved_sieve(path: Path, _content: str) -> SavedSieve:
+    return SavedSieve.load(path)
+
+
+@cache
+def _embedded() -> list[Photo]:
+    return [Photo(path.name, path) for path in training_photographs()]
+
+
+def _members(collection: Collection, like: ImageFeatures) -> list[ImageFeatures]:
+    if isinstance(collection, str | os.PathLike):
+        return []
+    named = None if isinstance(like.detector, Unknown) else like.detector
+    members = [
+        each if isinstance(each, ImageFeatures) else adopt(each, None, named) for each in collection
+    ]
+    members = [member for member in members if len(member)]
+    if other := {descriptor_type(member) for member in members} - {descriptor_type(like)}:
+        raise KeysieveError(
+            f"The collection has descriptors of {other.pop()}, and the features have "
+            f"{descriptor_type(like)}. Use one detector for all."
+        )
+    return members
+
+
+def fit_sieve(
+    selectors: Sequence[Selector],
+    like: ImageFeatures,
+    collection: Collection | None,
+    seed: int,
+    folder: PathLike | None,
+) -> Sieve:
+    """Fit on `collection`. Without one, vocabularies come from the embedded photographs."""
+    for selector in selectors:
+        if collection is None and selector.learns() and selector.training_photos() is None:
+            raise KeysieveError(
+                f"selector={selector.name} learns from a collection of images. Pass "
+                "collection=[the features of each image], or use a selector that "
+                "`keysieve select FOLDER save_selector=FILE` has saved."
+            )
+    members = _members(collection or (), like)
+    if any(member.photo is None for member in members):
+        for selector in selectors:
+            if selector.learns() and (selector.needs().image or selector.needs().redetection):
+                raise KeysieveError(
+                    f"selector={selector.name} needs the collection's images. Make its features "
+                    "with keysieve.detect, or give a folder as the collection."
+                )
+    given = {each.member.photo: each.member for each in members}
+    photos, description = list(given), "images of the collection"
+    if collection is None:
+        photos, description = _embedded(), "embedded photographs"
+    elif isinstance(collection, str | os.PathLike):
+        photos = photos_in(Path(collection).expanduser())
+
+    root = None if folder is None else Path(folder).expanduser().absolute()
+    cache = Scratch() if root is None else Cache(root)
+    bench = GivenBench(cache, like.detector, like.max_size, seed, given)
+    sources = sorted(map(bench.features_key, photos))
+    key = joined(bench.key, f"{seed} {root}", *map(plugin_key, selectors), *sources)
+    with _fitting:
+        if (sieve := _fitted.pop(key, None)) is None:
+            if root is not None:
+                mark_own(root)
+            sieve = _fit(selectors, Evidence(bench, Runner(quiet=True), photos, description))
+        _fitted[key] = sieve
+        if len(_fitted) > _REMEMBERED:
+            del _fitted[next(iter(_fitted))]
+    return sieve
+
+
+def _fit(selectors: Sequence[Selector], evidence: Evidence) -> Sieve:
+    trainer = Trainer(evidence, VocabularySettings())
+    is_long = any(selector.learns() or selector.needs().words for selector in selectors)
+    with using_threads(None) if is_long else nullcontext():
+        # Copies, so that a caller who changes an option doesn't change what is remembered.
+        return Sieve([trainer.fit(copy(selector)) for selector in selectors])
