@@ -39,7 +39,7 @@ def holds(request, monkeypatch):
     monkeypatch.setattr(tiles, "fastest_tile", lambda base, metric: tile)
     if request.param == "avx2-projected":
         monkeypatch.setattr(
-            "keysieve.neighbors.table.code_for", lambda tile, base, _: codes.ProjectedCode(base)
+            "keysieve.neighbors.table.code_for", lambda tile, base: codes.ProjectedCode(base)
         )
     return holds
 
@@ -110,6 +110,15 @@ def test_crowded_rows_in_a_plane(holds):
     """Projection loses nothing here, so only the allowance for rounding keeps the neighbours."""
     rows = np.random.default_rng(3).integers(0, 256, (4200, 2)).repeat(2, axis=1)
     assert_exact(rows[:4000], rows[4000:], 10, holds)
+
+
+@pytest.mark.parametrize("k", [1, 3, 40, 1100])
+def test_a_misleading_first_guess_loses_no_neighbour(holds, k):
+    """Far rows wrap round to low bounds, and the last block's padding repeats the nearest row."""
+    base = np.random.default_rng(4).integers(0, 256, (1201, 128))
+    base[-60:] //= 8
+    assert_exact(base[-70:], base[-7:], k, holds)
+    assert_exact(base, base[-7:], k, holds)
 
 
 def test_rows_that_keep_getting_nearer(holds):
@@ -263,7 +272,11 @@ def run_python(program, **environment):
 
 @pytest.mark.parametrize(
     ("processor", "features", "register"),
-    [("znver5", "+avx512bw,+avx512vnni", "zmm"), ("alderlake", "+avx2,+avxvnni", "ymm")],
+    [
+        ("znver5", "+avx512bw,+avx512vnni", "zmm"),
+        ("sapphirerapids", "+avx512bw,+avx512vnni", "zmm"),  # LLVM prefers 256 bits here.
+        ("alderlake", "+avx2,+avxvnni", "ymm"),
+    ],
 )
 def test_the_whole_scan_compiles_to_vnni(tmp_path, processor, features, register):
     """Compiled for another processor and never run, so any x86 machine can check it."""
@@ -278,6 +291,8 @@ def test_the_whole_scan_compiles_to_vnni(tmp_path, processor, features, register
     products = [line for line in assembly.splitlines() if "vpdpbusd" in line]
     assert len(products) >= 2 * tiles.ROWS
     assert all(register in line for line in products)
+    # Without this prefix the 256-bit instruction is AVX-512's, which Alder Lake lacks.
+    assert all(("{vex}" in line) == (register == "ymm") for line in products)
 
 
 def test_numba_loads_late_and_no_special_instruction_is_needed():

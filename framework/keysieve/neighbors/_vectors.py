@@ -1,20 +1,20 @@
-"""The inner loops, written in LLVM's vector instructions: `screen`, `distance` and `insert`."""
+"""Exact distances and sorted keys, written in LLVM's vector instructions."""
 
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from keysieve.neighbors.keys import KEYS_PER_STEP
-from keysieve.neighbors.tiles import ROWS, Tile
 
 I8, I16, I32, I64, F32 = (*(ir.IntType(bits) for bits in (8, 16, 32, 64)), ir.FloatType())
-SUMS = {"uint16": I16, "uint32": I32, "float32": F32}
 CHUNK = 32
 """`distance` reads this many bytes at a time, so rows are padded to a multiple of it."""
+
+intrinsic: Any = extending.intrinsic
+"""Untyped, as numba's stubs count the typing context among a call's arguments."""
 
 
 class Vectors:
@@ -63,77 +63,9 @@ class Vectors:
         return [self.builder.load(slot) for slot in slots]
 
 
-def accumulate(builder: Any, tile: Tile, sums: Any, query: Any, base: Any) -> Any:
-    """Add one register of products (or of differing bits) to `sums`; all three have one type."""
-    vectors, count = Vectors(builder), sums.type.count
-    if tile.kind == "floats":
-        return vectors.call(f"llvm.fmuladd.v{count}f32", sums.type, query, base, sums)
-    if tile.kind == "bits":
-        return builder.add(sums, vectors.count_bits(builder.xor(query, base)))
-    octets = ir.VectorType(I8, tile.register_bits // 8)
-    unsigned, signed = builder.bitcast(query, octets), builder.bitcast(base, octets)
-    if tile.kind == "halves":
-        pairs = vectors.call("llvm.x86.avx2.pmadd.ub.sw", sums.type, unsigned, signed)
-        return builder.add(sums, pairs)
-    if tile.emulated:
-        wide = ir.VectorType(I32, octets.count)
-        products = builder.mul(builder.zext(unsigned, wide), builder.sext(signed, wide))
-        return builder.add(sums, vectors.sum_runs(products, 4))
-    name = f"llvm.x86.avx512.vpdpbusd.{tile.register_bits}"
-    return vectors.call(name, sums.type, sums, unsigned, signed)
-
-
-def _arrays(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+def arrays_of(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    """Views of an intrinsic's array arguments, with their `data` and `shape`."""
     return [context.make_array(k)(context, builder, v) for k, v in zip(kinds, values, strict=True)]
-
-
-@intrinsic(prefer_literal=True)
-def screen(  # type: ignore[no-untyped-def]
-    _, kind, bits, emulated, block, group, words, starts, limits, blocks, base_starts
-):
-    """For each query in `group`, a bit for each row of `block` whose bound is within its limit."""
-    tile = Tile(kind.literal_value, bits.literal_value, bool(emulated.literal_value))
-    arrays = group, words, starts, limits, blocks, base_starts
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vectors, block = Vectors(builder), values[3]
-        group, words, starts, limits, blocks, base_starts = _arrays(
-            context, builder, arrays, values[4:]
-        )
-        scalar, half = SUMS[tile.sum_type.name], tile.lanes // 2
-        register, steps = ir.VectorType(scalar, half), builder.extract_value(words.shape, 1)
-        rows = [vectors.load(I64, group.data, I64(row)) for row in range(ROWS)]
-        queries = [builder.gep(words.data, [builder.mul(row, steps)]) for row in rows]
-
-        def base_registers(array: Any, index: Any) -> list[Any]:
-            first = builder.mul(index, I64(tile.lanes))
-            return [vectors.load(register, array.data, first, offset) for offset in (0, half)]
-
-        def step(index: Any, sums: list[Any]) -> list[Any]:
-            bases = base_registers(blocks, builder.add(builder.mul(block, steps), index))
-            updated: list[Any] = []
-            for query in queries:
-                word = vectors.repeat(vectors.load(I32, query, index), tile.register_bits // 32)
-                word = builder.bitcast(word, register)
-                for base in bases:
-                    updated.append(accumulate(builder, tile, sums[len(updated)], word, base))
-            return updated
-
-        add = builder.fadd if scalar == F32 else builder.add
-        at_most = builder.fcmp_ordered if scalar == F32 else builder.icmp_unsigned
-        sums = [
-            add(vectors.repeat(vectors.load(scalar, starts.data, row), half), start)
-            for row in rows
-            for start in base_registers(base_starts, block)
-        ]
-        sums, masks = vectors.fold(steps, sums, step), []
-        for row, low, high in zip(rows, sums[::2], sums[1::2], strict=True):
-            limit = vectors.repeat(vectors.load(scalar, limits.data, row), tile.lanes)
-            passed = at_most("<=", vectors.pick(low, high, range(tile.lanes)), limit)
-            masks.append(builder.zext(builder.bitcast(passed, ir.IntType(tile.lanes)), I64))
-        return context.make_tuple(builder, signature.return_type, masks)
-
-    return types.UniTuple(types.int64, ROWS)(kind, bits, emulated, types.int64, *arrays), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -146,7 +78,7 @@ def distance(_, kind, queries, row, base, position):  # type: ignore[no-untyped-
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vectors = Vectors(builder)
-        arrays = _arrays(context, builder, (queries, base), values[1::2])
+        arrays = arrays_of(context, builder, (queries, base), values[1::2])
         width = builder.extract_value(arrays[0].shape, 1)
         rows = [
             builder.gep(array.data, [builder.mul(index, width)])
@@ -185,7 +117,7 @@ def insert(_, best, row, key):  # type: ignore[no-untyped-def]
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         vectors, register = Vectors(builder), ir.VectorType(ir.DoubleType(), KEYS_PER_STEP)
-        [array] = _arrays(context, builder, [best], values[:1])
+        [array] = arrays_of(context, builder, [best], values[:1])
         width = builder.extract_value(array.shape, 1)
         places = builder.gep(array.data, [builder.mul(values[1], width)])
         places = builder.bitcast(places, register.as_pointer())
@@ -210,9 +142,15 @@ def insert(_, best, row, key):  # type: ignore[no-untyped-def]
 
 @intrinsic
 def lowest_bit(_, mask):  # type: ignore[no-untyped-def]
-    """The position of the lowest set bit."""
+    """The position of the lowest set bit, or 64."""
 
     def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
+        return builder.cttz(values[0], cgutils.false_bit)
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def bit_count(_, mask):  # type: ignore[no-untyped-def]
+    """The number of set bits."""
+    return types.int64(types.int64), lambda _c, builder, _s, values: builder.ctpop(values[0])

@@ -15,7 +15,7 @@ from keysieve.neighbors.tiles import Tile
 
 ROUNDING = 1 + 1e-6
 """Covers the rounding of distances and limits to float32."""
-FEWEST_ROWS_TO_PROJECT = 40_000
+FEWEST_ROWS_TO_PROJECT = 6000
 """From here on, a shorter code saves more than its extra survivors cost."""
 
 
@@ -33,12 +33,12 @@ class Code(Protocol):
         """Both words and starts have the tile's sum type."""
 
 
-def code_for(tile: Tile, base: Array, rows_per_query: int) -> Code:
-    """The code that feeds `tile`, when each query will meet about so many rows of `base`."""
+def code_for(tile: Tile, base: Array) -> Code:
+    """The code that feeds `tile` with the rows of `base`."""
     if tile.kind != "halves":
         codes: dict[str, Code] = {"bits": BitCode(), "floats": FloatCode(), "bytes": ByteCode()}
         return codes[tile.kind]
-    if rows_per_query >= FEWEST_ROWS_TO_PROJECT:
+    if len(base) >= FEWEST_ROWS_TO_PROJECT:
         projected = ProjectedCode(base)
         if projected.variance_kept > 0.85:
             return projected
@@ -78,8 +78,7 @@ class ByteCode:
     slack, scale, margin = 0.0, ROUNDING / 2, 1.5
 
     def queries(self, rows: Array) -> tuple[Array, Array]:
-        starts = _half_norms(rows) - 127 * rows.sum(axis=1, dtype=np.uint32)
-        return padded(rows, 4).view(np.uint32), starts
+        return padded(rows, 4).view(np.uint32), _half_norms(rows, less=127)
 
     def base(self, rows: Array) -> tuple[Array, Array]:
         return (np.uint8(127) - padded(rows, 4)).view(np.uint32), _half_norms(rows)
@@ -118,9 +117,10 @@ class ProjectedCode(HalfCode):
     """Codes along half of the base's principal axes. Projecting and clipping add no distance."""
 
     def __init__(self, base: Array):
-        sample = base[:: len(base) // 2048 + 1].astype(np.float64)
+        sample = base[:: len(base) // 1024 + 1].astype(np.float32)
         mean, count = sample.mean(axis=0), (base.shape[1] + 1) // 2
-        variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
+        sample -= mean
+        variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
         self.variance_kept = variances[-count:].sum() / (variances.sum() + 1)
         # A rotation shares the variance out evenly, so that all axes fill their 7 bits.
         rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(count, count)))[0]
@@ -130,18 +130,25 @@ class ProjectedCode(HalfCode):
         step = max(math.sqrt(abs(variances[-count:].sum()) / 2**15), 0.5)
         self._gain = np.float32(1 / (1024 * step))
         self._offsets = np.rint(64 - mean @ self._axes * self._gain).astype(np.float32)
-        stretch = float(np.linalg.norm(self._axes.astype(np.float64), 2) * self._gain)
+        products = self._axes.T.astype(np.float64) @ self._axes
+        stretch = math.sqrt(np.linalg.eigvalsh(products)[-1]) * float(self._gain)
         self.slack, self.scale = 1.01 * math.sqrt(count) / stretch, ROUNDING * stretch**2 / 2
 
     def _seven_bits(self, rows: Array) -> Array:
         codes = np.empty((len(rows), len(self._offsets)), np.uint8)
         for start in range(0, len(rows), 1024):
-            values = rows[start : start + 1024] @ self._axes * self._gain + self._offsets
-            codes[start : start + 1024] = np.clip(values, 0, 127)
+            values = rows[start : start + 1024].astype(np.float32) @ self._axes
+            values *= self._gain
+            values += self._offsets
+            codes[start : start + 1024] = values.clip(0, 127, out=values)
         return codes
 
 
-def _half_norms(rows: Array) -> Array:
-    """Half the squared norms, rounded up: together at most 1 too much, which the margin allows."""
-    halves: Array = (np.einsum("ij,ij->i", rows, rows, dtype=np.uint32) + 1) // 2
-    return halves
+def _half_norms(rows: Array, less: int = 0) -> Array:
+    """Half the squared norms, less `less` times the sums.
+
+    The halves are rounded up: two are at most 1 too much, which the margin allows.
+    """
+    from keysieve.neighbors._kernels import half_normer
+
+    return np.asarray(half_normer()(rows, less))

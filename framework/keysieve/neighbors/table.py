@@ -8,6 +8,11 @@ from keysieve.neighbors.codes import code_for
 from keysieve.neighbors.keys import KEYS_PER_STEP, NOTHING
 from keysieve.neighbors.rows import padded
 
+STRIPE_BYTES = 96 * 1024
+"""So much of the base stays in the second-level cache while all queries pass over it."""
+STRIPE_BLOCKS = 32
+"""Limits tighten after each stripe, so short rows don't get longer ones than this."""
+
 
 class Table:
     """Holds `base` (M, D), whose rows lie in the cells `labels` (M,), numbered below `cells`."""
@@ -18,11 +23,11 @@ class Table:
 
         tile = tiles.fastest_tile(base, metric)
         self._scan = scanner(tile, "bits" if metric == "hamming" else base.dtype.name)
-        self._code, self._chunk = code_for(tile, base, len(base) // cells), CHUNK
+        self._code, self._chunk = code_for(tile, base), CHUNK
         self._ids, self._cell_blocks = _whole_blocks(labels, cells, tile.lanes)
         rows = base.take(self._ids, axis=0)
         words, self._starts = self._code.base(rows)
-        self._rows = padded(rows, CHUNK)
+        self._rows = _aligned(padded(rows, CHUNK))
         self._blocks = _aligned(words.reshape(-1, tile.lanes, words.shape[1]).transpose(0, 2, 1))
 
     def nearest(self, queries: Array, k: int, probes: Array | None = None) -> Array:
@@ -39,9 +44,17 @@ class Table:
             padded(queries, self._chunk), words, starts, limits, best, k, members, visits,
             self._rows, self._blocks, self._starts, self._ids, self._cell_blocks,
             code.slack, code.scale, code.margin,
-            np.empty(tiles.ROWS, np.int64), np.empty((2 * tiles.ROWS, 2), np.int64),
+            *self._workspace(),
         )  # fmt: skip
         return best[:, :k]
+
+    def _workspace(self) -> list[Array]:
+        """The scan's `group`, `bounds`, `masks`, `found` and `pairs`: it allocates nothing."""
+        stripe = min(STRIPE_BYTES // self._blocks[0].nbytes + 1, STRIPE_BLOCKS)
+        rows, lanes = tiles.ROWS, self._blocks.shape[2]
+        bounds = _aligned(np.empty((stripe, rows, lanes), self._starts.dtype))
+        shapes = (rows, stripe), bounds.size, bounds.size + 4
+        return [np.empty(rows, np.int64), bounds, *(np.empty(shape, np.int64) for shape in shapes)]
 
 
 def _whole_blocks(labels: Array, cells: int, lanes: int) -> tuple[Array, Array]:
@@ -55,9 +68,9 @@ def _whole_blocks(labels: Array, cells: int, lanes: int) -> tuple[Array, Array]:
 
 
 def _visits(probes: Array, cells: int) -> tuple[Array, Array]:
-    """Group queries by cell, in two passes: their nearest cells first, to tighten limits early."""
+    """Group queries by cell, in two passes: each one's nearest first, to tighten limits early."""
     width = probes.shape[1]
-    later = np.arange(width) > width // 10
+    later = np.arange(width) > 0
     # numpy sorts integers of up to 16 bits in linear time.
     visit = (probes + cells * later).astype(np.min_scalar_type(2 * cells)).ravel()
     sizes = np.bincount(visit, minlength=2 * cells)
