@@ -5,7 +5,6 @@
 DATA holds oxford700/images. SCRATCH keeps the features between runs.
 """
 
-import argparse
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,7 +16,7 @@ from scipy.sparse import csc_array
 from skimage.feature import fisher_vector as skimage_fisher_vector
 from sklearn.mixture import GaussianMixture
 
-from harness import Row, best_of, print_table
+from harness import Row, best_of, main
 from keysieve.api import Array, Detector, Encoder, Features, make_plugin, photos_in, transformed
 from keysieve.cache import Cache
 from keysieve.parallel import parallel_map, using_threads
@@ -98,7 +97,7 @@ def fisher(data_folder: Path, scratch: Path) -> list[Row]:
     return [against("float32"), against("float64")]
 
 
-ROWS: dict[str, Callable[[Path, Path], list[Row]]] = {row.__name__: row for row in (vlad, fisher)}
+ROWS = [vlad, fisher]
 
 
 def _fitted(encoder: Encoder, data_folder: Path, scratch: Path) -> tuple[Fitted, list[Features]]:
@@ -129,12 +128,4 @@ def _compared(
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder that holds oxford700")
-    parser.add_argument("scratch", type=Path, help="where to keep features")
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; default: all")
-    options = parser.parse_args()
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
-    names = options.rows or ROWS
-    print_table(row for name in names for row in ROWS[name](options.data, options.scratch))
+    main(ROWS)

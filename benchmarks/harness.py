@@ -1,8 +1,10 @@
-"""What the benchmarks share: a row of results, a timer, and the table they print."""
+"""What the benchmarks share: a row of results, a timer, the table and the command line."""
 
+import argparse
 import platform
+import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -62,3 +64,19 @@ def print_table(rows: Iterable[Row]) -> None:
             f"| {row.ratio:.2f} | {row.target:g}, {verdict} | {row.note} |",
             flush=True,
         )
+
+
+def main(rows: Sequence[Callable[[Path, Path], Iterable[Row]]]) -> None:
+    """Print the `rows` that the command line names, each a function of DATA and SCRATCH."""
+    named = {row.__name__: row for row in rows}
+    parser = argparse.ArgumentParser(
+        description=str(sys.modules["__main__"].__doc__).split("\n")[0]
+    )
+    parser.add_argument("data", type=Path, help="the folder that holds oxford700")
+    parser.add_argument("scratch", type=Path, help="where to keep features between runs")
+    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(named)}; default: all")
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(named):
+        parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
+    names = options.rows or named
+    print_table(row for name in names for row in named[name](options.data, options.scratch))

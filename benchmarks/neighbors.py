@@ -5,7 +5,6 @@
 DATA holds oxford700/images. SCRATCH keeps descriptors and words between runs.
 """
 
-import argparse
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +14,7 @@ import cv2
 import faiss
 import numpy as np
 
-from harness import Row, best_of, print_table
+from harness import Row, best_of, main
 from keysieve.arrays import Array
 from keysieve.neighbors import NeighborIndex, kmeans, tiles
 from keysieve.parallel import parallel_map, thread_count, using_threads
@@ -110,9 +109,7 @@ def matching(data_folder: Path, scratch: Path) -> list[Row]:
     return results
 
 
-ROWS: dict[str, Callable[[Path, Path], list[Row]]] = {
-    row.__name__: row for row in (exact, portable, approximate, training, matching)
-}
+ROWS = [exact, portable, approximate, training, matching]
 
 
 def _against_flat(work: str, words: Array, queries: Array, target: float) -> Row:
@@ -206,12 +203,4 @@ def _words(data_folder: Path, scratch: Path) -> Array:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path, help="the folder that holds oxford700")
-    parser.add_argument("scratch", type=Path, help="where to keep descriptors and words")
-    parser.add_argument("rows", nargs="*", help=f"any of {', '.join(ROWS)}; default: all")
-    options = parser.parse_args()
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"unknown rows: {', '.join(sorted(unknown))}")
-    names = options.rows or ROWS
-    print_table(row for name in names for row in ROWS[name](options.data, options.scratch))
+    main(ROWS)
