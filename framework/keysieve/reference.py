@@ -38,6 +38,7 @@ def option_help(cls: type, prefix: str = "") -> list[OptionHelp]:
             rows += option_help(type(value), f"{prefix}{spec.name}.")
         elif spec.name in defaults:
             choices = ", ".join(map(_typed, spec.metadata.get("choices", ())))
-            text = f"{spec.metadata.get('help', '')}{choices and f' One of: {choices}.'}".strip()
+            sentences = spec.metadata.get("help", "").rstrip("."), choices and f"One of: {choices}"
+            text = " ".join(f"{sentence}." for sentence in sentences if sentence)
             rows.append(OptionHelp(prefix + spec.name, _typed(defaults[spec.name]), text))
     return rows

@@ -80,7 +80,7 @@ class Learned(Selector):
 
     def select(self, features: Features, context: Context) -> Array:
         if self.source == "matches":
-            return best_first(worth(features, context, context.state), context, repeat_factor=0.5)
+            return best_first(worth(features, context, context.state), context)
         chances = predict(context.state, matching_cues(features))
         return spread_out(features.xy, chances, self.spread * max(features.image_size))
 

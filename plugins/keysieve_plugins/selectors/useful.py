@@ -45,4 +45,4 @@ class Useful(Selector):
         # Far below one, so that it only orders the points that equally many images confirm.
         tiebreak = 0.01 * learnt / (learnt.max() + 1e-12)
         scores = witnesses.confirmations(features, context) + tiebreak
-        return best_first(scores, context, repeat_factor=0.3)
+        return best_first(scores, context)
