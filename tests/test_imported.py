@@ -156,3 +156,6 @@ def test_imported_features_are_scored(shell):
     assert "needs each keypoint's size" in shell.refuses(*run, "selector=graph")
     assert "detect again" in shell.refuses(*run, "selector=stability")
     assert "warped, cropped" in shell.refuses(*imported, "dataset=warped", "dataset.root=photos")
+    assert "only reads stored" in shell.refuses("select", "photos", *imported[:2], "--to", "f.npz")
+    learned = "selector.source=matches", "budget=10"
+    assert "kept 60 of" in shell("select", "photos", *imported[:2], *learned, "--to", "f.npz")

@@ -107,7 +107,7 @@ def test_binary_features_of_opencv():
     orb = cv2.ORB_create().detectAndCompute(IMAGE, None)
     assert keysieve.select(orb, "strongest", budget=5).metric == "hamming"
     assert len(keysieve.select(orb, "stability", image=IMAGE, detector="orb"))
-    for selector in ("stability", "graph"):
+    for selector in ("stability", "graph", "learned"):
         with pytest.raises(KeysieveError, match="detector='orb'"):
             keysieve.select(orb, selector, image=IMAGE)
     with pytest.raises(KeysieveError, match="Name the detector that found them"):
@@ -139,6 +139,15 @@ def test_a_fit_is_remembered_until_its_collection_changes():
         keysieve.select(features, Counting(), collection=collection)
     keysieve.select(collection[0], Counting(), collection=collection[:2])
     assert FITS == [3, 2]
+
+
+def test_useful_keeps_what_another_view_confirms():
+    whole, half = picture(0, 512), picture(0, 512)
+    half[:, 256:] = 0
+    collection = [keysieve.detect(image) for image in (whole, turned(half)[0], picture(3, 512))]
+    kept = keysieve.select(collection[0], "useful", budget=20, collection=collection)
+    assert (kept.xy[:, 0] < 256).mean() >= 0.9
+    assert (collection[0].xy[:, 0] < 256).mean() < 0.7
 
 
 def test_a_cache_folder_outlives_the_memory(tmp_path, monkeypatch):

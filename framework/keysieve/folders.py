@@ -16,11 +16,12 @@ from keysieve.plan import Plan
 from keysieve.registry import registry
 from keysieve.runner import Runner
 from keysieve.stages.bench import Bench
+from keysieve.stages.evidence import Evidence
 from keysieve.stages.fitted import View
 from keysieve.stages.saved import SavedSieve, descriptor_type
 from keysieve.stages.selection import Sieve
 from keysieve.stages.thinning import Thinning, thin
-from keysieve.stages.training import Evidence, Trainer
+from keysieve.stages.training import Trainer
 
 SELECTION_KEYS = ("experiment", "selector", "load_selector")
 """Overrides with which users choose the selector themselves."""

@@ -20,8 +20,9 @@ from keysieve.runner import Runner
 from keysieve.samples import benchmark_photographs
 from keysieve.settings import VocabularySettings
 from keysieve.stages.bench import Bench
+from keysieve.stages.evidence import Evidence
 from keysieve.stages.fitted import Kind
-from keysieve.stages.training import Evidence, Trainer
+from keysieve.stages.training import Trainer
 
 _SIZE = 320
 

@@ -81,7 +81,7 @@ def run(args: Namespace) -> int:
     index = Index.load(args.index.expanduser())
     hits = index.search(Photo(str(query), query), box)[: args.top]
     for rank, (name, score) in enumerate(hits, 1):
-        print(rank, f"{score:.4f}", name if name.isprintable() else repr(name), sep="\t")
+        print(rank, f"{score:.5f}", name if name.isprintable() else repr(name), sep="\t")
     if args.draw:
         folder = (args.folder or index.folder).expanduser()
         _draw(args.draw.expanduser(), query, box, [folder / h.name for h in hits[:_MOST_DRAWN]])

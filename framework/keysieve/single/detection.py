@@ -33,10 +33,7 @@ class Unknown(StoredDetector):
     name: ClassVar[str] = "unknown"
 
     def read(self, photo: Photo) -> Features:
-        raise KeysieveError(
-            "the selector learns from this photograph, so it must know which detector found your "
-            "features. Pass it, as in detector='orb', or use a saved selector."
-        )
+        raise KeysieveError("only the features that were passed in are known")
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,9 +23,10 @@ from keysieve.runner import Runner
 from keysieve.samples import training_photographs
 from keysieve.settings import VocabularySettings
 from keysieve.single.detection import ImageFeatures, OpencvFeatures, Unknown, adopt
+from keysieve.stages.evidence import Evidence
 from keysieve.stages.saved import SavedSieve, descriptor_type
 from keysieve.stages.selection import Sieve
-from keysieve.stages.training import Evidence, Trainer
+from keysieve.stages.training import Trainer
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Collection: TypeAlias = PathLike | Sequence[Features | OpencvFeatures]
@@ -68,6 +69,34 @@ def _members(collection: Collection, like: ImageFeatures) -> list[ImageFeatures]
     return members
 
 
+def _check_fittable(
+    selector: Selector,
+    like: ImageFeatures,
+    collection: Collection | None,
+    members: Sequence[ImageFeatures],
+) -> None:
+    needs, label = selector.needs(), f"selector={selector.name}"
+    has_own_photos = selector.learns() and selector.training_photos() is not None
+    if selector.learns() and not has_own_photos:
+        if not collection:
+            raise KeysieveError(
+                f"{label} learns from a collection of images. Pass collection=[the features of "
+                "each image], or use a selector that `keysieve select FOLDER save_selector=FILE` "
+                "has saved."
+            )
+        if (needs.image or needs.redetection) and any(each.photo is None for each in members):
+            raise KeysieveError(
+                f"{label} needs the collection's images. Make its features with keysieve.detect, "
+                "or give a folder as the collection."
+            )
+    detects = has_own_photos or ((selector.learns() or needs.words) and not members)
+    if detects and isinstance(like.detector, Unknown):
+        raise KeysieveError(
+            f"{label} learns from photographs, so it must know what found your features. Name it, "
+            "as in detector='orb', or use a saved selector."
+        )
+
+
 def fit_sieve(
     selectors: Sequence[Selector],
     like: ImageFeatures,
@@ -76,21 +105,9 @@ def fit_sieve(
     folder: PathLike | None,
 ) -> Sieve:
     """Fit on `collection`. Without one, vocabularies come from the embedded photographs."""
-    for selector in selectors:
-        if collection is None and selector.learns() and selector.training_photos() is None:
-            raise KeysieveError(
-                f"selector={selector.name} learns from a collection of images. Pass "
-                "collection=[the features of each image], or use a selector that "
-                "`keysieve select FOLDER save_selector=FILE` has saved."
-            )
     members = _members(collection or (), like)
-    if any(member.photo is None for member in members):
-        for selector in selectors:
-            if selector.learns() and (selector.needs().image or selector.needs().redetection):
-                raise KeysieveError(
-                    f"selector={selector.name} needs the collection's images. Make its features "
-                    "with keysieve.detect, or give a folder as the collection."
-                )
+    for selector in selectors:
+        _check_fittable(selector, like, collection, members)
     given = {each.member.photo: each.member for each in members}
     photos, description = list(given), "images of the collection"
     if collection is None:
