@@ -23,8 +23,9 @@ from keysieve.parallel import parallel_map, using_threads
 from keysieve.runner import Runner
 from keysieve.settings import VocabularySettings
 from keysieve.stages.bench import Bench
+from keysieve.stages.evidence import Evidence
 from keysieve.stages.fitted import Fitted
-from keysieve.stages.training import Evidence, Trainer
+from keysieve.stages.training import Trainer
 from keysieve_plugins.encoders import Fisher, Vlad
 from keysieve_plugins.encoders._mixture import Mixture
 from keysieve_plugins.encoders.fisher import fisher_vector

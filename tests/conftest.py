@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from users import shell  # noqa: F401  (a fixture)
+
 
 @pytest.fixture(scope="session")
 def real_data():
@@ -10,3 +12,19 @@ def real_data():
     if not folder:
         pytest.skip("set KEYSIEVE_TEST_DATA to a folder of benchmark data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """Overrides for small datasets of each layout, which share one cache."""
+    import runs
+
+    root = tmp_path_factory.mktemp("small")
+    cache = f"cache={root / 'cache'}"
+    photos = f"dataset.root={runs.photographs(root / 'photos')}"
+    return {
+        "vgg": ["dataset=vgg", f"dataset.root={runs.sequences(root / 'vgg')}", cache],
+        "oxford": ["dataset=oxford", f"dataset.root={runs.landmarks(root / 'oxford')}", cache],
+        "warped": ["dataset=warped", photos, "dataset.views=1", cache],
+        "views": ["dataset=views", photos, "dataset.views=2", "dataset.queries=1", cache],
+    }

@@ -8,8 +8,9 @@ from keysieve.cache import Cache, Entry
 from keysieve.runner import Runner
 from keysieve.settings import VocabularySettings
 from keysieve.stages.bench import Bench
+from keysieve.stages.evidence import Evidence
 from keysieve.stages.fitted import ImageContext, View
-from keysieve.stages.training import Evidence, Trainer
+from keysieve.stages.training import Trainer
 
 BLANK = Photo("blank", np.full((120, 160, 3), 128, np.uint8))
 

@@ -86,6 +86,12 @@ class Entry(Mapping[str, Any]):
         return len(self._values)
 
 
+def _scalar(value: object) -> object:
+    if not isinstance(value, np.generic):
+        raise TypeError(f"only arrays and JSON values can be stored, not {type(value).__name__}")
+    return value.item()
+
+
 def _serialised(record: Record, seconds: float) -> list[Any]:
     arrays = {name: value for name, value in record.items() if isinstance(value, np.ndarray)}
     if wrong := [name for name, array in arrays.items() if array.dtype.kind in "OV"]:
@@ -96,7 +102,7 @@ def _serialised(record: Record, seconds: float) -> list[Any]:
         "values": {name: value for name, value in record.items() if name not in arrays},
         "arrays": {name: (array.dtype.str, array.shape) for name, array in arrays.items()},
     }
-    text = json.dumps(header, default=np.generic.item).encode()
+    text = json.dumps(header, default=_scalar).encode()
     blocks: list[Any] = [len(text).to_bytes(8, "little"), text]
     end = 16 + len(text)
     for array in arrays.values():

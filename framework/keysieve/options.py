@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from keysieve.contracts.plugin import check_options
 from keysieve.errors import KeysieveError, suggestion
@@ -63,6 +63,8 @@ def _hints(cls: type) -> dict[str, Any]:
 def _converted(value: Any, hint: Any, name: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+    if isinstance(value, bool) and not {bool, Any} & {hint, *get_args(hint)}:
+        raise KeysieveError(f"{name}={value} is not valid: it is not a switch.")
     rules = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
     try:
         return TypeAdapter(hint, config=None if is_dataclass(hint) else rules).validate_python(

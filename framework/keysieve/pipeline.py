@@ -25,8 +25,9 @@ from keysieve.results import ITEMS_FILE, Result, write_csv
 from keysieve.runner import Runner
 from keysieve.settings import Settings
 from keysieve.stages.bench import Bench
+from keysieve.stages.evidence import Evidence
 from keysieve.stages.saved import SavedSieve, descriptor_type
-from keysieve.stages.training import Evidence, Trainer
+from keysieve.stages.training import Trainer
 from keysieve.summary import summarise
 from keysieve.tasks import data as datasets
 from keysieve.tasks.base import Trial

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from keysieve.errors import KeysieveError, suggestion
 from keysieve.experiments.overrides import SLOTS, Override, group_of, parse_override
@@ -74,12 +76,17 @@ def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
 def read_experiment(path: Path) -> Experiment:
     """Read a file in which a plugin is a name, a mapping with a "name", or in `defaults`."""
     try:
-        values = yaml.safe_load(path.read_bytes())
+        with path.open("rb") as file:
+            values = OmegaConf.to_container(OmegaConf.load(file))
         if not isinstance(values, dict):
             raise KeysieveError("it must hold `key: value` lines")
         return _experiment(values)
-    except (yaml.YAMLError, KeysieveError) as error:
+    except (yaml.YAMLError, OmegaConfBaseException, OSError, KeysieveError) as error:
         raise KeysieveError(f"{path}: {error}") from error
+
+
+def _known_as(kind: str, name: str) -> str:
+    return name if name in registry().classes[kind] else name.strip().lower()
 
 
 def _experiment(given: Mapping[Any, Any]) -> Experiment:
@@ -104,7 +111,7 @@ def _experiment(given: Mapping[Any, Any]) -> Experiment:
     for slot, kind in SLOTS.items():
         options = experiment.values.pop(slot, {})
         if (name := options.pop("name", None)) is not None:
-            experiment.plugins[slot] = registry().find(kind, str(name)).name
+            experiment.plugins[slot] = registry().find(kind, _known_as(kind, str(name))).name
         if options:
             experiment.values[slot] = options
     for line in experiment.values.pop("sweeps", None) or ():

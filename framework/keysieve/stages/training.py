@@ -8,71 +8,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from keysieve.arrays import Array, Record
+from keysieve.arrays import Array
 from keysieve.cache import Entry
 from keysieve.contracts.context import Context, ImageModel
 from keysieve.errors import KeysieveError
 from keysieve.features import Features
-from keysieve.fingerprints import framework_key
-from keysieve.keys import digest, joined, random_stream
-from keysieve.neighbors import kmeans
+from keysieve.keys import digest, random_stream
 from keysieve.photos import Photo, photos_in
 from keysieve.runner import Runner
 from keysieve.settings import VocabularySettings
 from keysieve.stages.bench import Bench, cropped
+from keysieve.stages.evidence import Evidence
 from keysieve.stages.fitted import Fitted, ImageContext, Kind, View, stage_key
-from keysieve.vocabulary import Transform, Vocabulary, Words, default_size, transformed
+from keysieve.vocabulary import Vocabulary, Words, default_size
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-
-_SAMPLES_PER_WORD = 12
-_FEWEST_SAMPLES = 50_000
-
-
-def _point_count(bench: Bench, photo: Photo) -> int:
-    return len(bench.detected(photo)["xy"])
-
-
-@dataclass(eq=False)
-class Evidence:
-    """Distinct photographs in an order given by their content, and what to call them."""
-
-    bench: Bench
-    runner: Runner
-    photos: Sequence[Photo]
-    description: str
-
-    def __post_init__(self) -> None:
-        distinct = {photo.key: photo for photo in self.photos}
-        self.photos = [distinct[key] for key in sorted(distinct)]
-
-    @cached_property
-    def key(self) -> str:
-        return joined(self.bench.key, *map(self.bench.features_key, self.photos))
-
-    @cached_property
-    def counts(self) -> list[int]:
-        """The number of keypoints in each photograph."""
-        return self.runner.distribute("Detecting", partial(_point_count, self.bench), self.photos)
-
-    def sample(self, count: int, transform: Transform = "none") -> Array:
-        """`count` descriptors, or all there are, each image giving its share."""
-        total = sum(self.counts)
-        if not total:
-            raise KeysieveError(
-                f"No keypoints to learn from in the {len(self.photos)} {self.description}."
-            )
-        ends = np.cumsum([0, *self.counts]) * min(count, total) // total
-        wanted = [(p, int(n)) for p, n in zip(self.photos, np.diff(ends), strict=True) if n]
-
-        def draw(share: tuple[Photo, int]) -> Array:
-            features = self.bench.features(share[0])
-            rng = random_stream(self.bench.seed, share[0].key, "sample")
-            rows = rng.choice(len(features), share[1], replace=False)
-            return transformed(features.descriptors[rows], features.metric, transform)
-
-        return np.concatenate(list(self.runner.map("Sampling descriptors", draw, wanted)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,27 +142,17 @@ class Trainer:
         few = Evidence(evidence.bench, evidence.runner, evidence.photos[:12], "")
         if max(few.counts) and size > 3 * max(few.counts) * len(evidence.photos):
             estimate = round(np.mean(few.counts) * len(evidence.photos))
-            raise _too_many_words(size, f"about {estimate:,}", evidence)
+            raise _too_many_words(size, f"roughly {estimate:,}", evidence)
 
     def vocabulary(self, request: Words) -> Vocabulary:
         """Train the requested vocabulary on unthinned features, unless it is cached."""
         evidence = self._word_evidence
-        bench, total = evidence.bench, sum(evidence.counts)
+        total = sum(evidence.counts)
         size = request.size or self.settings.size or default_size(total)
         if total and size > total:
             raise _too_many_words(size, f"{total:,}", evidence)
 
-        def train() -> Record:
-            count = max(_FEWEST_SAMPLES, _SAMPLES_PER_WORD * size)
-            points = evidence.sample(count, request.transform)
-            metric = bench.features(evidence.photos[0]).metric
-            with evidence.runner.progress(f"Training {size:,} words"):
-                centres = kmeans(points, size, metric=metric, seed=bench.seed)
-            return {"centres": centres, "metric": metric, "transform": request.transform}
-
-        code = framework_key("vocabulary.py", "_roots.py", "neighbors/*.py", "stages/training.py")
-        key = digest(code, evidence.key, size, request.transform, bench.seed)
-        entry = bench.cache.get_shared("vocabulary", key, train)
+        key, entry = evidence.words(size, request.transform)
         self._note(f"vocabulary of {size} words ({request.transform})", key, evidence, entry)
         return Vocabulary(entry, key, self.settings.exact)
 
@@ -226,7 +167,8 @@ class Trainer:
             if evidence.bench.reads_stored:
                 raise KeysieveError(
                     f"{plugin.kind}={plugin.name} learns by detecting in other photographs, and "
-                    f"detector={evidence.bench.detector.name} only reads stored features."
+                    f"detector={evidence.bench.detector.name} only reads stored features. "
+                    "Fit it on the dataset itself (for learned: selector.source=matches)."
                 )
             evidence = self._other(photos, self.scored, f"training photographs of {plugin.name}")
         bench = evidence.bench

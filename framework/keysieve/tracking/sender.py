@@ -3,13 +3,15 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
+from mlflow.store.tracking.dbmodels.models import SqlRun
 
 from keysieve.results import CONFIG_FILE, ITEMS_FILE, RESULT_FILE, Result
 from keysieve.tracking.view import experiment_tags
@@ -93,20 +95,37 @@ class Sender:
         end: int,
         status: str = "FINISHED",
     ) -> Run:
-        """Find or create a run. MLflow creates it RUNNING, so it is ended before anything else."""
+        """Find or create a run. A server creates it RUNNING, so it is ended before all else."""
         key = hashlib.sha256(_text(identity).encode()).hexdigest()[:20]
         query = f"tags.`{_KEY_TAG}` = '{key}'"
         found = self._client.search_runs([experiment], query, ViewType.ALL, max_results=1)
-        run: Run = (
-            found[0]
-            if found
-            else self._client.create_run(
-                experiment, start, {**_texts(tags), _KEY_TAG: key}, _text(name)[:_LONGEST_KEY]
-            )
-        )
+        if found:
+            run: Run = found[0]
+        else:
+            with _created_ended(status, end):
+                run = self._client.create_run(
+                    experiment, start, {**_texts(tags), _KEY_TAG: key}, _text(name)[:_LONGEST_KEY]
+                )
         if run.info.status == "RUNNING" and run.info.lifecycle_stage == "active":
             self._client.set_terminated(run.info.run_id, status, end)
         return run
+
+
+@contextmanager
+def _created_ended(status: str, end: int) -> Iterator[None]:
+    """Have a database store end a new run in the transaction that creates it.
+
+    A kill then finds no moment at which the run is RUNNING.
+    """
+
+    def end_run(_mapper: object, _connection: object, run: Any) -> None:
+        run.status, run.end_time = status, end
+
+    sqlalchemy.event.listen(SqlRun, "before_insert", end_run)
+    try:
+        yield
+    finally:
+        sqlalchemy.event.remove(SqlRun, "before_insert", end_run)
 
 
 def _experiment_name(result: Result) -> str:

@@ -36,7 +36,7 @@ class Asmk(Encoder):
     threshold: float = option(
         0.0, "Similarities, from -1 to 1, count only above this", minimum=-1, maximum=0.99
     )
-    idf: bool = option(True, "Weight each word by its squared inverse document frequency")
+    idf: bool = option(False, "Weight each word by its squared inverse document frequency")
 
     def needs(self) -> Needs:
         return Needs(words=(_WORDS,))

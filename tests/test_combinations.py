@@ -1,0 +1,82 @@
+"""Every detector, selector, encoder and reducer together: sound numbers, or a clear refusal."""
+
+from importlib.util import find_spec
+from itertools import product
+
+import pytest
+
+from keysieve import KeysieveError
+from keysieve.jobs import run_config
+from keysieve.registry import registry
+from runs import photographs
+from users import picture, save
+
+NAMES = {
+    kind: [name for name, cls in classes.items() if registry().sources[cls] == "keysieve"]
+    for kind, classes in registry().classes.items()
+}
+DETECTORS = [name for name in NAMES["detector"] if name != "imported"]
+OPTIONS = {
+    "vlad": {"clusters": 4},
+    "fisher": {"clusters": 4},
+    "cnn": {"backbone": "resnet18.a1_in1k", "size": 64, "pool": "keypoints"},
+    "fusion": {"first": "bow", "second": "vlad", "second_options": {"clusters": 4}},
+    "orb": {"max_points": 300},
+}
+SHARES = ("map", "precision", "match_yield", "repeatability", "matching_score", "kept_fraction")
+
+
+@pytest.fixture(scope="module")
+def base(tmp_path_factory):
+    root = tmp_path_factory.mktemp("combinations")
+    save(root / "training/6.png", picture(0, 200)[:, ::-1])
+    OPTIONS["learned"] = {"source": "warps", "train": str(root / "training"), "warps": 2}
+    return {
+        "root": str(photographs(root / "photos", 3)),
+        "settings": {
+            "output": str(root),
+            "controls": [],
+            "pictures": 0,
+            "repeats": 1,
+            "workers": 1,
+        },
+    }
+
+
+def attempt(base, dataset, **names):
+    plugins = {kind: {"name": name, **OPTIONS.get(name, {})} for kind, name in names.items()}
+    metrics = run_config(
+        {**base["settings"], "dataset": {"root": base["root"], **dataset}, **plugins}
+    ).metrics
+    assert all(0 <= metrics[name] <= 1 for name in SHARES if name in metrics), names
+    assert 0 < metrics["keypoints_kept"] <= metrics["keypoints_detected"], names
+    return metrics
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_matching(base, detector):
+    dataset = {"name": "warped", "views": 1, "strength": 0.3}
+    for selector, matcher in product(NAMES["selector"], NAMES["matcher"]):
+        metrics = attempt(base, dataset, detector=detector, selector=selector, matcher=matcher)
+        assert metrics["precision"] > 0.5, (selector, matcher)
+
+
+@pytest.mark.parametrize(("detector", "encoder"), list(product(DETECTORS, NAMES["encoder"])))
+def test_retrieval(base, detector, encoder):
+    dataset = {"name": "views", "views": 2, "queries": 1, "strength": 0.2, "detail": 1.0}
+    is_binary, scores = detector in ("akaze", "orb", "brisk"), []
+    for selector, reducer in product(NAMES["selector"], NAMES["reducer"]):
+        names = {"detector": detector, "selector": selector, "encoder": encoder, "reducer": reducer}
+        if encoder in ("asmk", "fusion") and reducer != "none":
+            refusal = "needs one vector per image"
+        elif encoder == "rootsift" and is_binary:
+            refusal = "use encoder=bow"
+        elif encoder == "cnn" and not find_spec("timm"):
+            refusal = "pip install"
+        else:
+            scores.append(attempt(base, dataset, **names)["map"])
+            continue
+        with pytest.raises(KeysieveError, match=refusal):
+            attempt(base, dataset, **names)
+    # A ranking by chance scores about 0.4 here.
+    assert not scores or sum(scores) / len(scores) > 0.65

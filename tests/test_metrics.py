@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from keysieve.api import Features, project
+from keysieve.metrics import matching
+from keysieve.metrics.intervals import paired_interval
+from keysieve.metrics.retrieval import average_precision, score_ranking
+from runs import random_features
+
+NONE = np.array([], int)
+SHIFT = np.array([[1.0, 0, 10], [0, 1, 0], [0, 0, 1]])
+
+
+def walked_ap(ranking, positives, junk):
+    """The area under precision against recall, a trapezoid for each step down the list."""
+    area, hits, seen, recall, precision = 0.0, 0, 0, 0.0, 1.0
+    for image in ranking:
+        if image not in junk:
+            seen, hits = seen + 1, hits + (image in positives)
+            area += (hits / len(positives) - recall) * (precision + hits / seen) / 2
+            recall, precision = hits / len(positives), hits / seen
+    return area
+
+
+def scores(ranking, positives, junk=NONE, hard=NONE, itself=NONE, protocol="oxford"):
+    arrays = {"positives": positives, "junk": junk, "hard": hard, "itself": itself}
+    arrays = {name: np.array(value, int) for name, value in arrays.items()}
+    return score_ranking(np.array(ranking), **arrays, protocol=protocol)
+
+
+def test_average_precision_by_hand():
+    assert average_precision(np.array([1])) == 0.25
+    assert average_precision(np.array([0, 3, 4, 5])) == pytest.approx(0.65, abs=5e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_rankings_score_as_when_walked(seed):
+    rng = np.random.default_rng(seed)
+    ranking, (easy, hard, junk) = rng.permutation(30), np.split(rng.permutation(30)[:12], [4, 7])
+    both = [*easy, *hard]
+    found = scores(ranking, both, junk, hard, easy[:1], "revisited")
+    assert found["map"] == found["map_medium"] == pytest.approx(walked_ap(ranking, both, junk))
+    assert found["map_easy"] == pytest.approx(walked_ap(ranking, easy, [*junk, *hard]))
+    assert found["map_hard"] == pytest.approx(walked_ap(ranking, hard, [*junk, *easy]))
+    assert found["map_without_self"] == pytest.approx(
+        walked_ap(ranking, both[1:], [*junk, easy[0]])
+    )
+
+
+def test_precision_and_the_ukbench_score_by_hand():
+    assert scores(range(12), [0, 3], junk=[1])["precision_at_5"] == 2 / 5
+    assert scores(range(12), [0, 3], junk=[1], protocol="revisited")["precision_at_5"] == 2 / 3
+    assert scores(range(12), [0, 1, 3, 4], protocol="ukbench")["ns_score"] == 3
+    assert scores(range(12), []) == {}
+
+
+def points(xy):
+    descriptors = (np.eye(8)[: len(xy)] * 100).astype(np.uint8)
+    return Features(np.array(xy, np.float32).reshape(-1, 2), descriptors, (100, 100))
+
+
+def test_matches_by_hand():
+    reference = points([(0, 0), (0, 0), (50, 0), (0, 50), (50, 50), (20, 30), (95, 5)])
+    target = points([(10, 0), (10, 0), (60, 0), (10, 50), (60, 50), (80, 80), (3, 3)])
+    pairs = np.column_stack([np.arange(6)] * 2)
+    found, correct = matching.score_matches(
+        reference, target, pairs, SHIFT, np.random.default_rng(0)
+    )
+    assert correct.tolist() == [True] * 5 + [False]
+    assert (found["precision"], found["inlier_ratio"]) == (5 / 6, 5 / 6)
+    assert (found["correct_matches"], found["match_yield"]) == (4, 4 / 7)
+    assert found["homography_auc_3px"] == pytest.approx(1, abs=1e-4)
+    # One point of each image lies outside the other.
+    found, visible = matching.score_points(reference, target, SHIFT)
+    assert (visible, found["repeatability"], found["mma_3px"]) == (6, 5 / 6, 5 / 7)
+
+
+def test_the_auc_is_the_area_under_recall():
+    reference = points([(0, 0), (50, 0), (0, 50), (50, 50)])
+    pairs, errors, areas = np.column_stack([np.arange(4)] * 2), [0.5, 2, 7, 30], []
+    for error in errors:
+        target = points(reference.xy + np.array([10 + error, 0]))
+        found, _ = matching.score_matches(reference, target, pairs, SHIFT, np.random.default_rng(0))
+        areas.append(found["homography_auc_10px"])
+    recall = [np.mean(np.array(errors) <= limit) for limit in np.linspace(0, 10, 5001)]
+    assert np.mean(areas) == pytest.approx(np.mean(recall), abs=1e-3)
+
+
+def test_a_pair_without_points_scores_zero():
+    empty, some = points([]), points([(1, 1)])
+    none = np.empty((0, 2), int)
+    found, _ = matching.score_matches(empty, some, none, SHIFT, np.random.default_rng(0))
+    assert set((found | matching.score_points(empty, some, SHIFT)[0]).values()) == {0}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_repeated_points_are_the_best_assignment(seed):
+    from scipy.optimize import linear_sum_assignment
+
+    first, second = np.random.default_rng(seed).random((2, 60, 2)) * 30
+    is_near = np.linalg.norm(first[:, None] - second, axis=2) <= 3
+    best = is_near[linear_sum_assignment(is_near, maximize=True)].sum()
+    assert matching.repeated_points(first, second) == best
+
+
+def test_ransac_ignores_the_order_of_matches():
+    rng = np.random.default_rng(0)
+    source = random_features(rng, 60).xy
+    target = (project(source, SHIFT) + rng.normal(0, 2, source.shape)).astype(np.float32)
+    order = rng.permutation(60)
+    first, inliers = matching.ransac(source, target, np.random.default_rng(1))
+    second, reordered = matching.ransac(source[order], target[order], np.random.default_rng(1))
+    assert np.array_equal(first, second)
+    assert np.array_equal(inliers[order], reordered)
+
+
+def test_equal_groups_give_students_interval_on_their_means():
+    values = np.random.default_rng(0).normal(0.3, 1, (7, 4))
+    interval = paired_interval(values.ravel(), np.repeat(list("abcdefg"), 4))
+    expected = stats.ttest_1samp(values.mean(axis=1), 0).confidence_interval()
+    assert (interval.low, interval.high) == pytest.approx(tuple(expected))
+
+
+def test_verdicts():
+    groups = list("abcde")
+    assert paired_interval([1, 1.1, 0.9, 1, 1], groups).verdict == "better"
+    assert paired_interval([-1, -1.1, -0.9, -1, -1], groups).verdict == "worse"
+    assert paired_interval([0] * 5, groups).verdict == "not distinguishable"
+    assert paired_interval([1] * 5, list("abcdd")).verdict == "too few groups"
+
+
+@pytest.mark.parametrize(
+    "sizes", [[5] * 5, [5] * 11, [2, 3, 5, 8, 30], [1, 1, 2, 4, 9, 20, 40, 78]]
+)
+@pytest.mark.parametrize("correlation", [0, 0.5, 0.95])
+def test_intervals_cover_as_they_claim(sizes, correlation):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    covered = []
+    for _ in range(1500):
+        shared = rng.normal(0, correlation**0.5, len(sizes))[groups]
+        interval = paired_interval(
+            shared + rng.normal(0, (1 - correlation) ** 0.5, len(groups)), groups
+        )
+        covered.append(interval.low <= 0 <= interval.high)
+    # Unequal groups of independent items are the one case in which they are cautious.
+    assert 0.935 <= np.mean(covered) <= (0.965 if len(set(sizes)) == 1 else 1)
