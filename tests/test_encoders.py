@@ -144,7 +144,7 @@ def test_selectivity_by_hand():
 
 
 @pytest.mark.parametrize(
-    "encoder", [Asmk(), Asmk(bits=64, query_words=1, alpha=1, threshold=0.2, idf=False)], ids=str
+    "encoder", [Asmk(), Asmk(bits=64, query_words=1, alpha=1, threshold=0.2, idf=True)], ids=str
 )
 def test_asmk_equals_its_definition(encoder):
     rig = Rig(encoder, words=150)

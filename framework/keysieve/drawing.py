@@ -154,8 +154,13 @@ def _radius(count: int) -> int:
 
 
 def _dots(canvas: Array, points: Array, radius: int, color: Color) -> None:
-    for point in np.unique(points, axis=0).tolist():
-        cv2.circle(canvas, point, radius, color, cv2.FILLED, cv2.LINE_AA)
+    """Stamp a disc on every point at once, which costs the same for any number of them."""
+    x, y = points[((points >= 0) & (points < canvas.shape[1::-1])).all(axis=1)].T
+    centres, disc = np.zeros(canvas.shape[:2], np.uint8), np.zeros((2 * radius + 1,) * 2, np.uint8)
+    centres[y, x] = 1
+    cv2.circle(disc, (radius, radius), radius, (1,), cv2.FILLED)
+    paint = cv2.merge([np.full_like(centres, value) for value in color])
+    cv2.copyTo(paint, cv2.dilate(centres, disc), canvas)
 
 
 def _tile(image: Array, side: int, label: str, color: Color) -> Array:

@@ -60,6 +60,16 @@ def leave_cores_to_caller() -> None:
     _blas().limit(limits=1)
 
 
+@contextmanager
+def as_one_task() -> Iterator[None]:
+    """Keep all work on this thread, as it would be inside the pool."""
+    token = _threads.set(1)
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
 @cache
 def _pool(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "keysieve", lambda: setattr(_local, "in_pool", True))

@@ -4,12 +4,17 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from time import perf_counter
 from typing import TypeVar
 
-from keysieve.parallel import parallel_map, thread_count
+from keysieve.parallel import as_one_task, parallel_map, thread_count
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+
+_MANY = 48
+_QUICK_SECONDS = 0.0005
+_GRACE_SECONDS = 0.02
 
 
 def chunks(items: Sequence[Item], workers: int) -> Iterator[Sequence[Item]]:
@@ -26,6 +31,19 @@ def apply_to_chunk(function: Callable[[Item], Value], chunk: Sequence[Item]) -> 
     return [function(item) for item in chunk]
 
 
+def _results(function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[list[Value]]:
+    """Work here while items are quick, as cached ones are: threads would only fight for the GIL."""
+    done, start = 0, perf_counter()
+    while len(items) >= _MANY and done < len(items):
+        if perf_counter() - start > _GRACE_SECONDS + done * _QUICK_SECONDS:
+            break
+        with as_one_task():
+            value = function(items[done])
+        done += 1
+        yield [value]
+    yield from parallel_map(partial(apply_to_chunk, function), chunks(items[done:], thread_count()))
+
+
 class Runner:
     """Applies functions to items in order. Bars appear only on a terminal."""
 
@@ -36,8 +54,7 @@ class Runner:
         self, label: str, function: Callable[[Item], Value], items: Sequence[Item]
     ) -> Iterator[Value]:
         """Run on this machine."""
-        work = partial(apply_to_chunk, function)
-        return self._tracked(label, parallel_map(work, chunks(items, thread_count())), len(items))
+        return self._tracked(label, _results(function, items), len(items))
 
     def distribute(
         self, label: str, function: Callable[[Item], Value], items: Sequence[Item]

@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.plugins.sweeper import Sweeper
 from omegaconf import DictConfig
 
 from keysieve import terminal
@@ -61,6 +62,8 @@ def run_grids(grids: Sequence[Grid], sweep: str, output: Path) -> None:
             hydra_errors(),
             patch.object(sys, "argv", ["keysieve", "--multirun", *arguments]),
             patch.dict("os.environ", HYDRA_FULL_ERROR="1"),
+            # The grid has checked its overrides; Hydra's check composes every job once more.
+            patch.object(Sweeper, "validate_batch_is_legal"),
         ):
             hydra.main(str(CONF), "config", "1.3")(_job)()
 
