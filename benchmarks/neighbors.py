@@ -31,20 +31,20 @@ FAISS_INDEXES = {
 
 def exact(data_folder: Path, scratch: Path) -> list[Row]:
     """Exact top-50 on this processor's fastest tile."""
-    words, queries = _words(data_folder, scratch), _queries(data_folder, scratch)
+    words, queries = trained_words(data_folder, scratch), _queries(data_folder, scratch)
     return [_against_flat("Exact top-50 of 100,000 words", words, queries, target=4)]
 
 
 def portable(data_folder: Path, scratch: Path) -> list[Row]:
     """The same search on the tile that serves processors without 8-bit products."""
-    words, queries = _words(data_folder, scratch), _queries(data_folder, scratch)
+    words, queries = trained_words(data_folder, scratch), _queries(data_folder, scratch)
     with patch.object(tiles, "fastest_tile", return_value=tiles.fastest_tile(words * 1.0, "l2")):
         return [_against_flat("Exact top-50, portable path", words, queries, target=1)]
 
 
 def approximate(data_folder: Path, scratch: Path) -> list[Row]:
     """Our default settings against the fastest faiss settings that reach the recall."""
-    words, queries = _words(data_folder, scratch), _queries(data_folder, scratch)
+    words, queries = trained_words(data_folder, scratch), _queries(data_folder, scratch)
     truth = NeighborIndex(words).search(queries, K)[0]
     with using_threads(None):
         building, index = best_of(lambda: NeighborIndex(words, exact=False), 1)
@@ -198,7 +198,7 @@ def _points(data_folder: Path, scratch: Path) -> Array:
     return _cached(scratch / "points.npy", lambda: _root_sift(photos, scratch, POINTS))
 
 
-def _words(data_folder: Path, scratch: Path) -> Array:
+def trained_words(data_folder: Path, scratch: Path) -> Array:
     return _cached(scratch / "words.npy", lambda: kmeans(_points(data_folder, scratch), WORDS))
 
 

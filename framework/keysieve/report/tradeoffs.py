@@ -1,7 +1,7 @@
 """The charts that every benchmark gets: quality against each cost, and by group."""
 
 from collections import defaultdict
-from statistics import fmean
+from statistics import fmean, mode
 
 from keysieve.report import wording
 from keysieve.report.answer import answer, best_per_budget
@@ -14,13 +14,14 @@ from keysieve.report.tables import Table, metric_column
 COSTS = ("keypoints_kept", "storage_bytes", "time_query_s", "time_selection_s")
 MOST_GROUPS = 16
 _MOST_BARS = 4
+_OTHER_DIALS = ("detector.threshold", "max_size")
 
 
 def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
     """One chart per cost. A line joins the budgets of one selector."""
     curves = defaultdict(list)
     for entry in benchmark.entries:
-        curves[benchmark.label(entry, without=["budget"])].append(entry)
+        curves[_curve(benchmark, entry)].append(entry)
     # Colours run out, so they go to the curves on the front, and then to the best.
     front = benchmark.pareto_front("keypoints_kept")
     named = sorted(curves, key=lambda name: not any(entry in front for entry in curves[name]))
@@ -50,6 +51,19 @@ def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
             )
         )
     return charts
+
+
+def _curve(benchmark: Benchmark, entry: Entry) -> str:
+    """Runs that thin by the detector's threshold, or by shrinking, make a curve as budgets do."""
+    turned = [
+        dial
+        for dial in _OTHER_DIALS
+        if dial in benchmark.differing
+        and entry.options.get(dial) != mode(e.options.get(dial) for e in benchmark.entries)
+    ]
+    if entry.selector == "all" and entry.keeps_all and len(turned) == 1:
+        return f"{benchmark.label(entry, without=['budget', *_OTHER_DIALS])} by {turned[0]}"
+    return benchmark.label(entry, without=["budget", *(set(_OTHER_DIALS) - set(turned))])
 
 
 def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:

@@ -1,0 +1,14 @@
+"""Every comparison with a peer, in one table.
+
+    python benchmarks/all.py DATA SCRATCH [ROW ...]
+
+DATA holds oxford700. SCRATCH keeps descriptors and words between runs.
+"""
+
+import encoders
+import neighbors
+import pipeline
+from harness import main
+
+if __name__ == "__main__":
+    main([*neighbors.ROWS, *encoders.ROWS, *pipeline.ROWS])
