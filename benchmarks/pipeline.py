@@ -62,7 +62,7 @@ def graph(data_folder: Path, scratch: Path) -> list[Row]:
 
 
 def detection(data_folder: Path, scratch: Path) -> list[Row]:
-    """Ours also digests each file and writes the cache. The bare loop keeps OpenCV's own objects."""
+    """Ours also digests each file and writes the cache; the bare loop does neither."""
     paths = [photo.source for photo in photos_in(data_folder / "oxford700/images")[::7]]
 
     def bare_one(path: Path) -> object:

@@ -69,9 +69,8 @@ def images(data_folder: Path, scratch: Path) -> None:
         run.wait()
     seconds, result = time.perf_counter() - start, Result.load(find_runs([output])[0])
     disk = sum(path.stat().st_size for path in (output / "cache").rglob("*"))
-    print(
-        f"{result.provenance['dataset']['images']:,} images: {seconds:.0f} s, {peak():.2f} GB private, {disk / 1e9:.1f} GB of cache"
-    )
+    count = result.provenance["dataset"]["images"]
+    print(f"{count:,} images: {seconds:.0f} s, {peak():.2f} GB private, {disk / 1e9:.1f} GB cached")
 
 
 def index(scratch: Path) -> None:

@@ -1,5 +1,5 @@
 # Plugins and their options come from the registry, and the other options from keysieve.settings.
-# `keysieve plugins NAME` and `keysieve --help` list them.
+# `keysieve plugins NAME` and `keysieve plugins settings` list them.
 defaults:
   - settings
   - dataset: warped
@@ -8,7 +8,7 @@ defaults:
   - selector@then: null
   - selector@last: null
   - matcher: exact
-  - encoder: bow
+  - encoder: rootsift
   - reducer: none
   - _self_
   - experiment: null

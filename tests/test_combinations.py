@@ -64,13 +64,11 @@ def test_matching(base, detector):
 @pytest.mark.parametrize(("detector", "encoder"), list(product(DETECTORS, NAMES["encoder"])))
 def test_retrieval(base, detector, encoder):
     dataset = {"name": "views", "views": 2, "queries": 1, "strength": 0.2, "detail": 1.0}
-    is_binary, scores = detector in ("akaze", "orb", "brisk"), []
+    scores = []
     for selector, reducer in product(NAMES["selector"], NAMES["reducer"]):
         names = {"detector": detector, "selector": selector, "encoder": encoder, "reducer": reducer}
         if encoder in ("asmk", "fusion") and reducer != "none":
             refusal = "needs one vector per image"
-        elif encoder == "rootsift" and is_binary:
-            refusal = "use encoder=bow"
         elif encoder == "cnn" and not find_spec("timm"):
             refusal = "pip install"
         else:

@@ -13,7 +13,7 @@ from keysieve.api import Encoder, KeysieveError, Words, as_floats, make_plugin
 from keysieve.fingerprints import plugin_key
 from keysieve.parallel import using_threads
 from keysieve_plugins.detectors.sift import Sift
-from keysieve_plugins.encoders import Asmk, Bow, Fisher, Fusion, RootSift, Vlad
+from keysieve_plugins.encoders import Asmk, Bow, Fisher, Fusion, Vlad
 from keysieve_plugins.encoders._mixture import Mixture, fit_mixture
 from keysieve_plugins.encoders.asmk import selectivity
 from keysieve_plugins.encoders.fisher import fisher_vector
@@ -62,11 +62,6 @@ def test_one_keypoint_is_enough_to_be_found(encoder):
     codes = [rig.code(photo, rows=np.array([0])) for photo in rig.photos[:6]]
     scores = encoder.searcher(encoder.build(iter(codes)))(codes[2])
     assert np.isfinite(scores).all() and scores[2] == scores.max() > 0
-
-
-def test_rootsift_refuses_bits():
-    with pytest.raises(KeysieveError, match="use encoder=bow"):
-        Rig(RootSift(), "orb")
 
 
 def naive_residuals(rig, photo, request, count=1):
@@ -188,8 +183,6 @@ def test_fusion_answers_for_its_parts():
 
 
 def test_fusion_names_the_part_at_fault():
-    with pytest.raises(KeysieveError, match=r"encoder\.first=rootsift: binary"):
-        Rig(Fusion(second="vlad"), "orb")
     with pytest.raises(KeysieveError, match=r"encoder\.second_options\.cluster.*clusters"):
         make_plugin(Encoder, "fusion", {"second": "vlad", "second_options": {"cluster": 3}}).needs()
     with pytest.raises(KeysieveError, match="no encoder 'vald'"):

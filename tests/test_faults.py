@@ -110,7 +110,7 @@ def test_four_processes_share_a_new_output_folder(launch, small, tmp_path):
     assert [*map(exit_status, [launch(*arguments) for _ in range(4)])] == [0] * 4
     found = results(tmp_path)
     assert [timeless(result) for result in found] == [timeless(found[0])] * 4
-    assert sum(result.provenance["computed"].get("vocabulary", 0) for result in found) == 2
+    assert sum(result.provenance["computed"].get("vocabulary", 0) for result in found) == 1
     assert mlflow_statuses(tmp_path) == ["FINISHED"] * 4
 
 

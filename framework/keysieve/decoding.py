@@ -37,6 +37,11 @@ def upright_size(file: IO[bytes]) -> Size:
     return (image.height, image.width) if _orientation(image) > 4 else image.size
 
 
+def exif_orientation(file: IO[bytes]) -> int:
+    """The EXIF orientation, from 1 to 8, that `decode` undoes."""
+    return _orientation(_open(file))
+
+
 def decode(file: IO[bytes], *, color: bool) -> Array:
     """(H, W) grey or (H, W, 3) RGB. A damaged file raises whatever its decoder raises."""
     image = _open(file)

@@ -16,7 +16,7 @@ def exif_orientation(path: Path) -> int:
     from keysieve import decoding
 
     with path.open("rb") as file:
-        return decoding._orientation(decoding._open(file))
+        return decoding.exif_orientation(file)
 
 
 def to_upright(features: Features, orientation: int) -> Features:

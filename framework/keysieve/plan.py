@@ -26,7 +26,7 @@ DEFAULT_PLUGINS = {
     "detector": "sift",
     "selector": "all",
     "matcher": "exact",
-    "encoder": "bow",
+    "encoder": "rootsift",
     "reducer": "none",
 }
 

@@ -68,6 +68,8 @@ class Evidence:
     def words(self, size: int, transform: Transform) -> tuple[str, Entry]:
         """A vocabulary's key and entry. Concurrent jobs train it only once."""
         bench = self.bench
+        if self.photos and bench.features(self.photos[0]).metric == "hamming":
+            transform = "none"  # Bits have no root, so one vocabulary serves both requests.
 
         def train() -> Record:
             points = self.sample(max(_FEWEST_SAMPLES, _SAMPLES_PER_WORD * size), transform)
