@@ -25,7 +25,7 @@ from keysieve_plugins.selectors._network import Examples
 
 _SIZE = 640
 _MOST_SOURCES = 24
-_TOLERANCE = 3.0
+_ACCURACY = 1.5  # Pixels. A match this far off earns a third: a homography needs precise ones.
 _POINTS_PER_VIEW = 1500  # A texture with far more points counts no more than other images.
 
 
@@ -73,12 +73,13 @@ def _rehearse(
 def _outcome(
     features: Features, target: Features, homography: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Masks of the points that the target can see, and of those that match it correctly."""
+    """Which points the target can see, and how well each matches it, from 0 to 1."""
     expected = project(features.xy, homography)
-    visible, correct = inside(expected, frame(target.image_size)), np.zeros(len(features), bool)
+    visible, correct = inside(expected, frame(target.image_size)), np.zeros(len(features))
     rows, partners = Exact().match(features, target, rng).T
-    correct[rows] = np.linalg.norm(expected[rows] - target.xy[partners], axis=1) <= _TOLERANCE
-    return visible, correct & visible
+    errors = np.linalg.norm(expected[rows] - target.xy[partners], axis=1)
+    correct[rows] = np.exp(-((errors / _ACCURACY) ** 2))
+    return visible, correct * visible
 
 
 def degraded(image: Array, rng: np.random.Generator) -> Array:

@@ -24,7 +24,6 @@ NEEDED_WORDS = (WORDS, TWO_WORDS)
 _MOST_IMAGES = 1000
 _POINTS_PER_IMAGE = 300
 _FEWEST_EXAMPLES = 1000
-_REPEAT_FACTOR = 0.3
 
 
 def learn_worth(collection: Collection, witnesses: Witnesses) -> Record:
@@ -63,11 +62,3 @@ def worth(features: Features, context: Context, state: Record) -> Array:
         # With nothing to learn from, trust the points that are farthest from changing their word.
         odds = np.ptp(np.sqrt(words.distances), axis=1)
     return np.asarray(odds * state["rarity"][words.ids[:, 0]] ** 2)
-
-
-def best_first(scores: Array, context: Context) -> Array:
-    """Rank by score, each further point of one word counting less than the one before."""
-    words = context.words(WORDS).ids[:, 0]
-    order = np.lexsort((-scores, words))
-    repeats = np.arange(len(words)) - np.searchsorted(words[order], words[order])
-    return np.asarray(order[np.argsort(-scores[order] * _REPEAT_FACTOR**repeats, kind="stable")])

@@ -26,7 +26,7 @@ from keysieve_plugins.selectors._cues import descriptor_cues, matching_cues
 from keysieve_plugins.selectors._network import fit_network, predict
 from keysieve_plugins.selectors._rehearsal import warp_examples
 from keysieve_plugins.selectors._witnesses import Witnesses
-from keysieve_plugins.selectors._worth import NEEDED_WORDS, best_first, learn_worth, worth
+from keysieve_plugins.selectors._worth import NEEDED_WORDS, learn_worth, worth
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Learned(Selector):
 
     def select(self, features: Features, context: Context) -> Array:
         if self.source == "matches":
-            return best_first(worth(features, context, context.state), context)
+            return np.argsort(-worth(features, context, context.state), kind="stable")
         chances = predict(context.state, matching_cues(features))
         return spread_out(features.xy, chances, self.spread * max(features.image_size))
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from keysieve.api import (
     Array,
     Collection,
@@ -15,8 +17,10 @@ from keysieve.api import (
     option,
     unnested,
 )
-from keysieve_plugins.selectors._witnesses import CANDIDATES, MIN_INLIERS, Witnesses
-from keysieve_plugins.selectors._worth import NEEDED_WORDS, best_first, learn_worth, worth
+from keysieve_plugins.selectors._witnesses import CANDIDATES, MIN_INLIERS, WORDS, Witnesses
+from keysieve_plugins.selectors._worth import NEEDED_WORDS, learn_worth, worth
+
+_REPEAT_FACTOR = 0.3
 
 
 @dataclass
@@ -42,7 +46,14 @@ class Useful(Selector):
             unnested("witnesses", context.state), self.candidates, self.min_inliers
         )
         learnt = worth(features, context, context.state)
-        # Far below one, so that it only orders the points that equally many images confirm.
-        tiebreak = 0.01 * learnt / (learnt.max() + 1e-12)
-        scores = witnesses.confirmations(features, context) + tiebreak
-        return best_first(scores, context)
+        confirmed = witnesses.confirmations(features, context)
+        confirmed = discount_repeats(confirmed, learnt, context.words(WORDS).ids[:, 0])
+        return np.lexsort((-learnt, -confirmed))
+
+
+def discount_repeats(counts: Array, learnt: Array, words: Array) -> Array:
+    """Count each further point of one word less, so that one pattern can't take the budget."""
+    order = np.lexsort((-learnt, -counts, words))
+    repeats = np.empty(len(words), int)
+    repeats[order] = np.arange(len(words)) - np.searchsorted(words[order], words[order])
+    return np.asarray(counts * _REPEAT_FACTOR**repeats)
