@@ -15,7 +15,8 @@ from keysieve.report.benchmarks import split
 from keysieve.results import find_runs
 
 TUNING = {
-    "all_souls", "ashmolean", "balliol", "bodleian", "christ_church", "cornmarket", "boat", "leuven",
+    "all_souls", "ashmolean", "balliol", "bodleian", "christ_church", "cornmarket",
+    "boat", "leuven",
 }  # fmt: skip
 
 

@@ -10,19 +10,15 @@ figures:
   - title: Means over all sequences
     kind: table
     y: [keypoints_kept, precision, repeatability, matching_score, time_match_s]
-  - title: "Figure 5: boat, KAZE"
-    x: item
-    y: [precision, matching_score, time_match_s]
-    where: {detector: kaze, group: boat}
-  - title: "Figure 6: graf, KAZE"
-    x: item
-    y: [precision, matching_score, time_match_s]
-    where: {detector: kaze, group: graf}
-  - title: "Figure 7: boat, SIFT"
-    x: item
-    y: [precision, matching_score, time_match_s]
-    where: {detector: sift, group: boat}
-  - title: "Figure 8: graf, SIFT"
-    x: item
-    y: [precision, matching_score, time_match_s]
-    where: {detector: sift, group: graf}
+  - {title: "Figure 5: precision", x: item, y: precision, where: &figure5 {detector: kaze, group: boat}}
+  - {title: "Figure 5: matching score", x: item, y: matching_score, where: *figure5}
+  - {title: "Figure 5: time", x: item, y: time_match_s, where: *figure5}
+  - {title: "Figure 6: precision", x: item, y: precision, where: &figure6 {detector: kaze, group: graf}}
+  - {title: "Figure 6: matching score", x: item, y: matching_score, where: *figure6}
+  - {title: "Figure 6: time", x: item, y: time_match_s, where: *figure6}
+  - {title: "Figure 7: precision", x: item, y: precision, where: &figure7 {detector: sift, group: boat}}
+  - {title: "Figure 7: matching score", x: item, y: matching_score, where: *figure7}
+  - {title: "Figure 7: time", x: item, y: time_match_s, where: *figure7}
+  - {title: "Figure 8: precision", x: item, y: precision, where: &figure8 {detector: sift, group: graf}}
+  - {title: "Figure 8: matching score", x: item, y: matching_score, where: *figure8}
+  - {title: "Figure 8: time", x: item, y: time_match_s, where: *figure8}

@@ -73,6 +73,10 @@ class Comparison:
             self.outcome.items, self._sizes(self.thinning) | self.outcome.sizes | times
         )
 
+    def is_a_draw_of(self, control: str) -> bool:
+        """Whether the run's selector is the random control of that name."""
+        return [(s.name, s.is_random) for s in self.sieve.selectors] == [(control, True)]
+
     def _key(self, kept: Sequence[Kept]) -> str:
         return joined(self.trial.key, kept_key(self._bench, kept))
 

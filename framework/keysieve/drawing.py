@@ -45,7 +45,7 @@ def draw_selection(image: Array, xy: Array, kept_rows: Array) -> Array:
     kept = np.zeros(len(points), bool)
     kept[np.asarray(kept_rows, int)] = True
     radius = _radius(len(points))
-    _dots(canvas, points[~kept], radius // 2, _ORANGE)
+    _dots(canvas, points[~kept], (radius + 1) // 2, _ORANGE)
     _dots(canvas, points[kept], radius + 1, _BLACK)
     _dots(canvas, points[kept], radius, _SKY)
     return canvas

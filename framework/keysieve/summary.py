@@ -42,6 +42,7 @@ def summarise(result: Result, folds: Sequence[Comparison]) -> list[dict[str, Any
             metrics[label] = interval.mean
             if interval.low is not None and interval.high is not None:
                 metrics[f"{label}_low"], metrics[f"{label}_high"] = interval.low, interval.high
-            if metric == result.primary:
+            # One random draw differs from the mean of several by chance alone.
+            if metric == result.primary and not folds[0].is_a_draw_of(name):
                 result.verdicts[name] = interval.verdict
     return rows
