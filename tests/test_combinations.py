@@ -19,7 +19,7 @@ DETECTORS = [name for name in NAMES["detector"] if name != "imported"]
 OPTIONS = {
     "vlad": {"clusters": 4},
     "fisher": {"clusters": 4},
-    "cnn": {"backbone": "resnet18.a1_in1k", "size": 64, "pool": "keypoints"},
+    "cnn": {"backbone": "resnet18.a1_in1k", "size": 96, "pool": "keypoints"},
     "fusion": {"first": "bow", "second": "vlad", "second_options": {"clusters": 4}},
     "orb": {"max_points": 300},
 }

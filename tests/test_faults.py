@@ -132,14 +132,15 @@ def test_a_default_sweep_opens_no_network_connection(small, tmp_path):
 
 
 CROWDED = """
-import resource, sys
+import sys
 import keysieve
 for selector in sys.argv[2:]:
     result = keysieve.evaluate(
         "dataset=folder", "dataset.root=" + sys.argv[1], "selector=" + selector, "folds=2",
         "encoder=rootsift", "vocabulary.size=1000", "controls=[]", "pictures=0", mlflow=False,
     )
-print(result.metrics["keypoints_detected"], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(result.metrics["keypoints_detected"], peak)
 """
 
 

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from sklearn.neural_network import MLPRegressor
 
+import keysieve
 from keysieve import KeysieveError
 from keysieve.api import benchmark_photographs, file_digest, training_photographs
 from keysieve_plugins.selectors._network import predict
 from keysieve_plugins.selectors.learned import spread_out
 from runs import photographs, run, timeless
-from users import picture, save
+from users import picture, save, turned
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +54,14 @@ def test_photographs_being_scored_are_never_trained_on(small, tmp_path):
         run(tmp_path, *small["warped"], "selector=learned", f"selector.train={copies}")
 
 
-def test_useful_keeps_what_other_images_confirm(small, tmp_path):
-    result = run(tmp_path, *small["oxford"], "selector=useful", "budget=0.05")
-    assert result.metrics["map"] > result.controls["random"]["map"] + 0.1
-    assert result.provenance["fitted_on"]["selector useful"]["images"] == 15
+def test_useful_keeps_what_other_images_confirm():
+    shared, own = picture(0, 300), picture(1, 300)
+    features = keysieve.detect(np.hstack([shared, own]))
+    others = [turned(shared)[0], *(picture(number, 300) for number in (2, 3, 4, 5))]
+    collection = [features, *map(keysieve.detect, others)]
+    kept = keysieve.select(features, "useful", budget=60, collection=collection)
+    assert np.mean(features.xy[:, 0] < 300) < 0.75
+    assert (kept.xy[:, 0] < 300).all()
 
 
 def test_without_partners_useful_is_the_learned_ranking(small, tmp_path):
