@@ -149,6 +149,7 @@ def test_a_users_experiment_composes(shell, tmp_path, text, encoding):
     [
         ("selector: [graph\n", "line 1"),
         ("- graph\n", "key: value"),
+        ("", "key: value"),
         ("selector: grpah\n", "Did you mean 'graph'?"),
         ("selector: {name: graph, gama: 3}\n", "Did you mean 'gamma'?"),
         ("budgett: 3\n", "Did you mean 'budget'?"),

@@ -14,7 +14,7 @@ def byte_roots(descriptors: Array) -> Array:
         total = np.uint32(0)
         for column in range(descriptors.shape[1]):
             total = np.uint32(total + descriptors[row, column])
-        scale = np.float32(512 * 512) / np.float32(max(total, 1))
+        scale = np.float32(512 * 512) / np.float32(max(int(total), 1))
         for column in range(descriptors.shape[1]):
             root = np.rint(np.sqrt(np.float32(descriptors[row, column]) * scale))
             roots[row, column] = np.uint8(min(root, np.float32(255)))

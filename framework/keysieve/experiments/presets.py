@@ -78,7 +78,7 @@ def read_experiment(path: Path) -> Experiment:
     try:
         with path.open("rb") as file:
             values = OmegaConf.to_container(OmegaConf.load(file))
-        if not isinstance(values, dict):
+        if not values or not isinstance(values, dict):
             raise KeysieveError("it must hold `key: value` lines")
         return _experiment(values)
     except (yaml.YAMLError, OmegaConfBaseException, OSError, KeysieveError) as error:
