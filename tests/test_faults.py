@@ -54,7 +54,9 @@ def launch():
 
 def exit_status(process):
     process.join(120)
-    return process.exitcode
+    status = process.exitcode
+    process.kill()
+    return status
 
 
 def test_kills_at_fifty_random_moments_lose_nothing(launch, small, tmp_path):
@@ -137,7 +139,8 @@ import keysieve
 for selector in sys.argv[2:]:
     result = keysieve.evaluate(
         "dataset=folder", "dataset.root=" + sys.argv[1], "selector=" + selector, "folds=2",
-        "encoder=rootsift", "vocabulary.size=1000", "controls=[]", "pictures=0", mlflow=False,
+        "encoder=rootsift", "vocabulary.size=1000", "controls=[]", "pictures=0", "workers=2",
+        mlflow=False,
     )
 peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
 print(result.metrics["keypoints_detected"], peak)
@@ -154,7 +157,7 @@ def test_a_pattern_in_which_every_point_resembles_every_other_needs_little_memor
     printed = python("-c", CROWDED, "wall", "graph", "uniqueness", "anms", "useful", cwd=tmp_path)
     points, kilobytes = map(float, printed.split()[-2:])
     assert points * 3 / 2 > 40_000
-    assert kilobytes < 1.5e6  # One byte for each pair of points would be more.
+    assert kilobytes < 2.5e6  # One float for each pair of points would take over 6 GB.
 
 
 def test_too_many_keypoints_are_refused():

@@ -6,6 +6,7 @@ import signal
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command; gives 0, or 1 if it or a job failed, or 130 if it was stopped."""
+    """Run a command; gives 0, or 1 if it or a job failed. If it is stopped, exits with 130."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # File names need not be valid text.
@@ -81,6 +82,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         print("Stopped. Finished runs are whole, and the cache keeps the rest.", file=sys.stderr)
-        return 130
+        with suppress(OSError):
+            sys.stdout.flush()
+        # A thread that was interrupted as it started would keep an ordinary exit waiting for ever.
+        os._exit(130)
     finally:
         signal.signal(signal.SIGTERM, previous)

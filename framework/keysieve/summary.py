@@ -8,6 +8,8 @@ from keysieve.comparison import Comparison, Score, averaged
 from keysieve.metrics.intervals import paired_interval
 from keysieve.results import Result
 
+_TIMING_NOISE = 0.05
+
 
 def _pooled(scores: Sequence[Score]) -> Score:
     """Folds score different queries against the same database."""
@@ -26,7 +28,8 @@ def summarise(result: Result, folds: Sequence[Comparison]) -> list[dict[str, Any
     ]
     quality = averaged(own.items)
     metrics = result.metrics = quality | own.totals
-    if (saved := metrics.get("time_query_all_s", 0) - metrics["time_query_s"]) > 0:
+    saved = metrics.get("time_query_all_s", 0) - metrics["time_query_s"]
+    if saved > _TIMING_NOISE * metrics["time_query_s"]:
         metrics["payback_queries"] = ceil(metrics["time_selection_s"] / saved)
 
     for name in folds[0].controls:
