@@ -70,10 +70,10 @@ def test_kills_at_fifty_random_moments_lose_nothing(launch, small, tmp_path):
 
     kills, finished = 0, 0
     while kills < 50:
-        if rng.random() < 0.3:
+        if rng.random() < 0.5:
             shutil.rmtree(output / "cache", ignore_errors=True)
         process = launch(*arguments, f"output={output}")
-        process.join(duration * rng.random() ** 1.5)
+        process.join(duration * rng.random() ** 2)
         if process.is_alive():
             os.kill(process.pid, [signal.SIGKILL, signal.SIGTERM, signal.SIGINT][kills % 3])
             kills += 1
