@@ -47,7 +47,10 @@ def peak_memory(pid: int | None = None) -> Iterator[Callable[[], float]]:
 
 
 def images(data_folder: Path, scratch: Path) -> None:
-    """oxford700 and nine shifted, mirrored or inverted copies of it, as distractors."""
+    """oxford700 and nine shifted, mirrored or inverted copies of it, as distractors.
+
+    Copies of a query's positives count as wrong, so the run's mAP means nothing.
+    """
     root, copies, output = data_folder / "oxford700", scratch / "copies", scratch / "large"
     copies.mkdir(parents=True, exist_ok=True)
 
