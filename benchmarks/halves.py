@@ -25,8 +25,8 @@ def summary(rows: list[dict], metric: str, controls: list[str]) -> str:
     parts = [f"{fmean(row[metric] for row in rows):.3f}"]
     for control in controls:
         theirs = f"{metric}_of_{control}"
-        differences = [row[metric] - row[theirs] for row in rows]
-        mean, low, high = paired_interval(differences, [row["group"] for row in rows])
+        sides = ([row[column] for row in rows] for column in (metric, theirs, "group"))
+        mean, low, high = paired_interval(*sides)
         ends = "" if low is None else f" [{low:+.3f}, {high:+.3f}]"
         parts.append(f"{control} {fmean(row[theirs] for row in rows):.3f} {mean:+.3f}{ends}")
     return "; ".join(parts)

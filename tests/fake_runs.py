@@ -40,7 +40,9 @@ def write_run(
         "task": "retrieval",
         "benchmark": "0123456789abcdef",
         "primary": "map",
-        "provenance": {"dataset": {"name": "oxford", "images": 40, "items": len(own)}},
+        "provenance": {
+            "dataset": {"name": "oxford", "images": 40, "items": len(own), "groups": groups}
+        },
         "metrics": metrics(own, share) | times,
         "controls": {"all": metrics(everything, 1.0), "random": metrics(scores["random"], share)},
         "verdicts": {"random": "better"},

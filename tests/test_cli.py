@@ -1,6 +1,7 @@
 """The command line: its messages, its paths and its sweeps."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -131,11 +132,11 @@ DOTTED = "Dataset: Views \nselector.gamma: 7\n\n\nselector: graph\nBudget: 0.5\n
 
 
 @pytest.mark.parametrize("text", [HYDRA_STYLE, PLAIN, DOTTED])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_users_experiment_composes(shell, tmp_path, text, encoding):
     path = tmp_path / "conf/experiment/mine.yaml"
     path.parent.mkdir(parents=True)
-    path.write_text(text, encoding, newline="\r\n")
+    path.write_text(f"{text}# Café\n", encoding, newline="\r\n")
     expected = shell(
         "--cfg", "job", "dataset=views", "selector=graph", "selector.gamma=7", "budget=0.5"
     )
@@ -152,7 +153,13 @@ def test_a_users_experiment_composes(shell, tmp_path, text, encoding):
         ("", "key: value"),
         ("selector: grpah\n", "Did you mean 'graph'?"),
         ("selector: {name: graph, gama: 3}\n", "Did you mean 'gamma'?"),
-        ("budgett: 3\n", "Did you mean 'budget'?"),
+        ("budgett: 3\n", "mine.yaml: there is no option 'budgett'. Did you mean 'budget'?"),
+        ("selecter: graph\n", "Did you mean 'selector'?"),
+        ("datset: {name: views}\n", "Did you mean 'dataset'?"),
+        ("sweep: [selector=fs]\n", "Did you mean 'sweeps'?"),
+        ("sweeps: {selector: fs}\n", "must list lines of overrides"),
+        ("selector: [fs, anms]\n", "use `sweeps`"),
+        ("budget: 3\nbudget.size: 4\n", "no option 'budget.size'"),
         ("budget: 0.1\nbudget: 0.2\n", "budget"),
         ("budget: 0,25\n", "budget=0,25"),
     ],
@@ -180,3 +187,46 @@ def test_listing_plugins_imports_nothing_heavy(tmp_path):
     printed = python("-c", script, cwd=tmp_path)
     assert "  graph " in printed
     assert printed.endswith("set()\n")
+
+
+@pytest.mark.parametrize("text", ["2024_01", "1.10", "007", "1e3", "no", "12:30", "0x1F", "true"])
+def test_text_stays_as_it_was_typed(tmp_path, text):
+    (tmp_path / "mine.yaml").write_text(
+        f"dataset: {{name: vgg, sequences: [{text}, b]}}\ndataset.root: {text}\noutput: {text}\n"
+        f"vocabulary:\n  train: {text}\nbudget: 1.00\nmax_size: 1_000\n"
+    )
+    typed = [f"{key}={text}" for key in ("dataset.root", "output", "vocabulary.train")]
+    typed += ["dataset=vgg", f"dataset.sequences=[{text},b]", "budget=1.00", "max_size=1_000"]
+    for arguments in ([f"experiment={tmp_path / 'mine.yaml'}"], typed):
+        plan = Plan.from_config(compose(arguments))
+        assert {plan.dataset.root, plan.settings.output, plan.settings.vocabulary.train} == {text}
+        assert plan.dataset.sequences == [text, "b"]
+        assert (repr(plan.settings.budget), plan.settings.max_size) == ("1.0", 1000)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sweeps: selector=anms,fs name='a b' controls=[all, random]",
+        "sweeps: |\n  selector=anms,fs name='a b' controls=[all, random]\n\n",
+    ],
+)
+def test_sweeps_may_be_one_string(tmp_path, text):
+    (tmp_path / "mine.yaml").write_text(text)
+    [grid] = Grid.parse([f"experiment={tmp_path / 'mine.yaml'}"])
+    assert [each.values for each in grid.overrides] == [
+        ["anms", "fs"],
+        ["a b"],
+        [["all", "random"]],
+    ]
+
+
+@pytest.mark.parametrize("more", ["hydra.job.chdir=true", "output=out_${seed}"])
+def test_a_sweep_finds_its_jobs_wherever_hydra_puts_them(shell, tmp_path, more):
+    sequences(tmp_path / "vgg")
+    printed = shell("-m", "dataset=vgg", "dataset.root=vgg", "selector=fs", "seed=0,1", more)
+    found = [result for folder in tmp_path.glob("out*") for result in results(folder)]
+    assert [result.status for result in found] == ["finished"] * 2
+    page = Path(printed.split("Report: ")[1].strip()).read_text("utf-8")
+    assert all(result.id in page for result in found)
+    assert len(list(tmp_path.rglob("mlflow.db"))) == len(list(tmp_path.glob("out*")))

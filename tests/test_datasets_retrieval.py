@@ -7,12 +7,23 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import savemat
 
-from keysieve.api import KeysieveError
-from keysieve_plugins.datasets import Folder, Holidays, Oxford, Paris, RevisitedOxford, UkBench
+from keysieve.api import KeysieveError, Photo
+from keysieve.stages.bench import cropped
+from keysieve_plugins.datasets import (
+    Folder,
+    Holidays,
+    Oxford,
+    Paris,
+    RevisitedOxford,
+    RevisitedParis,
+    UkBench,
+)
 from keysieve_plugins.datasets._broken import KNOWN_BROKEN
 from keysieve_plugins.datasets._ground_truth import read_ground_truth
+from keysieve_plugins.datasets._homographies import read_homography
 
 NAMES = ["mill_01", "mill_02", "mill_03", "mill_04", "old_gate_01", "old_gate_02", "street_01"]
 BOX = [1.5, 2, 30, 40]
@@ -118,7 +129,7 @@ def test_a_pickle_cannot_run_code(town, wrap):
         ("gnd_town.pkl", pickle.dumps(indexed(-1)), "index lies outside"),
         ("gt/mill_1_query.txt", b"mill_01 1 2 3", "one line"),
         ("gt/mill_1_query.txt", b"mill_01 50 50 10 10", "not a box"),
-        ("gt/mill_1_ok.txt", "mill_03".encode("utf-16"), "not UTF-8"),
+        ("gt/mill_1_ok.txt", bytes(range(128, 256)) * 9 + b"\x81", "not text"),
     ],
     ids=range(7),
 )
@@ -213,7 +224,7 @@ def test_the_real_forms_agree(real_data, name):
 
 def test_distractors_get_ids_of_their_own(tmp_path):
     root = touch(tmp_path, ["a/1.jpg", "a/2.jpg", "distractors/1.jpg", "extra/1.jpg"])
-    data = Folder(root, distractors=f"{root}/extra").load(0)
+    data = Folder(root, distractors=f"{root}/extra", depth=1).load(0)
     assert [p.id for p in data.database][2:] == ["distractors/1.jpg", "_distractors/1.jpg"]
     assert data.database[-1].source == tmp_path / "extra/1.jpg"
     with pytest.raises(KeysieveError, match="holds the dataset itself"):
@@ -258,9 +269,9 @@ def test_folder_depth_and_no_labels(tmp_path):
 
 @pytest.fixture
 def labelled(tmp_path):
-    def load(text, **options):
+    def load(text, encoding="utf-8", **options):
         root = touch(tmp_path / "photos", ["a/1.jpg", "a/café.jpg", "b/1.jpg", "b/2.jpg"])
-        (tmp_path / "photos/Labels.CSV").write_bytes(text.encode())
+        (tmp_path / "photos/Labels.CSV").write_bytes(text.encode(encoding))
         return Folder(root, **options).load(0)
 
     return load
@@ -294,6 +305,15 @@ def test_labels_as_spreadsheets_save_them(labelled, text):
         ("image,label\n2.jpg,mug, red\n", "line 2 has more cells"),
         ("image,room,thing\n2.jpg,hall,mug\n", "'room' or 'thing'"),
         ("image\n2.jpg\n", "no labels"),
+        ('image,label\na/1.jpg,"mug\nb/1.jpg,mug\n2.jpg,mug\n', "line 2: a quote opens"),
+        ('image,label\na/1.jpg,"mug\nb/1.jpg,mug"\n2.jpg,mug\n', "line 2: a quote opens"),
+        ('image,label,note\n2.jpg,mug,\na/1.jpg,mug,"big\nb/1.jpg,mug,\n', "line 3: a quote"),
+        ('image,label\n2.jpg,mug\n"a/1.jpg,mug\nb/1.jpg,mug\n', "line 3: a quote opens"),
+        ('image,label\n2.jpg,mug\nb/1.jpg,mug"\n', "line 3.*only by a quote"),
+        ('image,label\n2.jpg,mug\nb/1.jpg",mug\n', "line 3 has a stray quote"),
+        ("image,label\n2.jpg,EU\nb/1.jpg,NA\n", "line 3: 'NA' could be"),
+        ("image,label\n2.jpg,None\n", "line 2: 'None' could be"),
+        ("image,category,product\n2.jpg,cup,a\nb/1.jpg,cup,a\n", "'category' or 'product'"),
         ("", "names none of the images"),
     ],
 )
@@ -306,3 +326,62 @@ def test_label_column_and_missing_images(labelled):
     data = labelled("image,room,thing\nb/9.jpg,hall,mug\n2.jpg,den,mug\n", label_column="Thing")
     assert [query.photo.id for query in data.queries] == ["b/2.jpg", "b/9.jpg"]
     assert [p.id for p in data.database if not p.source.exists()] == ["b/9.jpg"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-8-sig"])
+def test_text_in_the_encodings_of_windows(labelled, town, encoding):
+    data = labelled("image;label\r\na/café.jpg;Tür\r\nb/2.jpg;Tür\r\n", encoding)
+    assert [(q.photo.id, q.group) for q in data.queries] == [
+        ("a/café.jpg", "Tür"),
+        ("b/2.jpg", "Tür"),
+    ]
+    for path in (town / "gt").iterdir():
+        path.write_text(f"# Liste à vérifier\n{path.read_text()}", encoding, newline="\r\n")
+    assert summary(Oxford(str(town)).load(0)) == OFFICIAL
+    (town / "H").write_text("Matrice n° 2\n2 0 0\n0 1 0\n0 0 1\n", encoding, newline="\r\n")
+    assert read_homography(town / "H").tolist() == np.diag([2, 1, 1]).tolist()
+
+
+def test_a_note_may_run_over_lines_and_na_means_what_the_user_says(labelled):
+    text = 'image,label,note\na/1.jpg,NA,"chipped,\nold"\n2.jpg,NA,\nb/1.jpg,EU,\ncafé.jpg,EU,\n'
+    assert [query.group for query in labelled(text, na="label").queries] == ["NA", "NA", "EU", "EU"]
+    assert [query.group for query in labelled(text, na="distractor").queries] == ["EU", "EU"]
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        ([f"{s}/{o}/1.jpg" for s in ("train", "test") for o in "ab"], "test holds subfolders"),
+        (["objects/a/1.jpg", "objects/b/1.jpg", "cover.jpg"], "objects holds subfolders"),
+        (["x/all/a/1.jpg", "x/all/b/1.jpg", "x/all/1.jpg", "x/1.jpg"], "x/all holds subfolders"),
+        (["mug/1.jpg", "mug/2.jpg", "Distractors/1.jpg"], "add dataset.distractors="),
+    ],
+)
+def test_a_folder_that_may_hold_several_objects_is_not_taken_for_one(tmp_path, names, cause):
+    root = touch(tmp_path, names)
+    with pytest.raises(KeysieveError, match=cause):
+        Folder(root).load(0)
+    assert Folder(root, depth=1).load(0).queries
+
+
+def test_objects_that_a_split_divides_are_named(tmp_path):
+    root = touch(tmp_path, [f"{s}/mug/{n}.jpg" for s in ("train", "test") for n in "12"])
+    assert "test/mug and train/mug count as different" in Folder(root, depth=2).load(0).warnings[0]
+
+
+def test_the_revisited_sets_crop_their_queries(town):
+    gnd = [{"bbx": BOX, "easy": [0], "hard": [1], "junk": [2]}]
+    content = {"imlist": NAMES[1:], "qimlist": NAMES[:1], "gnd": gnd}
+    (town / "gnd_rtown.pkl").write_bytes(pickle.dumps(content))
+    for dataset in (RevisitedOxford, RevisitedParis):
+        assert dataset(str(town)).load(0).crop_queries
+        assert not dataset(str(town), crop_queries=False).load(0).crop_queries
+        assert dataset(str(town), protocol="pairs").load(0).pairs
+    assert not Oxford(str(town)).load(0).crop_queries
+
+    pixels, box = (
+        np.random.default_rng(0).integers(0, 256, (50, 60), np.uint8),
+        (1.5, 2.7, 30.2, 40.5),
+    )
+    published = np.array(Image.fromarray(pixels).crop(box))
+    assert np.array_equal(cropped(Photo("", pixels), box).load(), published)

@@ -3,6 +3,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import cv2
@@ -13,7 +14,7 @@ from scipy.spatial import KDTree
 
 from keysieve.orientation import to_stored, to_upright
 from keysieve.single.detection import detect
-from users import objects, picture, save, save_tagged, shell, turned  # noqa: F401
+from users import objects, picture, python, save, save_tagged, shell, turned  # noqa: F401
 
 GREY = cv2.cvtColor(picture(3, 320), cv2.COLOR_BGR2GRAY)
 STRONGEST = ("select", "photos", "selector=strongest")
@@ -49,7 +50,7 @@ def test_npz_holds_the_best_first_in_original_pixels(shell):
     keypoints, descriptors = cv2.SIFT_create().detectAndCompute(GREY, None)
     best = sorted(range(len(keypoints)), key=lambda row: -keypoints[row].response)[:20]
     with np.load("kept.npz") as kept:
-        expected = 2 * cv2.KeyPoint_convert(keypoints)[best] + 0.5
+        expected = 2 * cv2.KeyPoint_convert(keypoints)[best]
         np.testing.assert_allclose(kept["día 1/a,b.png/keypoints"], expected, atol=1e-3)
         np.testing.assert_array_equal(kept["día 1/a,b.png/descriptors"], descriptors[best])
         assert kept["blank.png/descriptors"].shape == (0, 128)
@@ -98,9 +99,8 @@ def test_colmap_features_agree_with_its_own(shell, pycolmap):
     distances, rows = KDTree(theirs).query(ours)  # Position, scale and angle all at once.
     same = distances < 0.6
     assert same.mean() > 0.4
-    # OpenCV's SIFT itself is a quarter of a pixel off, from how it doubles the image.
     offsets = np.median((ours - theirs[rows])[same], axis=0)
-    np.testing.assert_allclose(offsets, [0.25, 0.25, 0, 0, 0, 0], atol=0.05)
+    np.testing.assert_allclose(offsets, 0, atol=0.05)
     products = (our_bytes.astype(float) * their_bytes[rows]).sum(axis=1) / 512**2
     assert np.median(products[same]) == pytest.approx(1, abs=0.02)
 
@@ -206,3 +206,52 @@ def test_mistakes_are_refused_before_any_work(shell, arguments, message):
     objects(Path("photos"), 1)
     assert message in shell.refuses(*STRONGEST, *arguments)
     assert os.listdir() == ["photos"]  # noqa: PTH208
+
+
+def distance_to_own_points(xy, pixels):
+    """How far the positions typically lie from those that are found in `pixels`."""
+    return np.median(KDTree(detect(pixels).xy).query(xy)[0])
+
+
+@pytest.mark.parametrize("suffix", ["tif", "png", "jpg"])
+def test_positions_fit_the_pixels_that_colmap_reads(shell, pycolmap, suffix):
+    names = [f"{orientation}.{suffix}" for orientation in range(1, 9)]
+    for orientation, name in enumerate(names, 1):
+        save_tagged(Path("photos", name), GREY, orientation)
+    shell(*STRONGEST, "budget=40", "--to", "kept.db")
+    for name in names:
+        pixels = pycolmap.Bitmap.read(f"photos/{name}", False).to_array()
+        xy = read_colmap(pycolmap, "kept.db", name)[0][:, :2] - 0.5
+        assert distance_to_own_points(xy, pixels) < 0.2, name
+
+
+@pytest.mark.parametrize("suffix", ["tif", "webp"])
+def test_positions_fit_the_pixels_that_hloc_reads(shell, suffix):
+    for orientation in (2, 3, 4):
+        save_tagged(Path(f"photos/{orientation}.{suffix}"), GREY, orientation)
+    shell(*STRONGEST, "budget=40", "--to", "kept.h5")
+    with h5py.File("kept.h5") as file:
+        for name, group in file.items():
+            pixels = cv2.imread(f"photos/{name}", cv2.IMREAD_IGNORE_ORIENTATION)
+            assert distance_to_own_points(group["keypoints"][()], pixels) < 0.2, name
+
+
+FULL_DISK = """
+import resource, sys
+from keysieve.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
+sys.exit(main(sys.argv[2:]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
+@pytest.mark.parametrize(
+    ("name", "limit"), [("a.h5", 0), ("a.h5", 3000), ("a.h5", 300_000), ("a.npz", 30_000)]
+)
+def test_a_full_disk_gives_one_line(shell, tmp_path, name, limit):
+    objects(Path("photos"))
+    shell("select", "photos", "selector=all", "--to", "first.npz")
+    arguments = limit, "select", "photos", "selector=all", "--to", name
+    [line] = python("-c", FULL_DISK, *arguments, cwd=tmp_path, status=1).splitlines()
+    assert line.startswith(f"Error: File too large: {name}")
+    assert {path.name for path in Path().iterdir()} == {"first.npz", "photos", "outputs"}

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's si
 
 
 def results(output):
-    return [Result.load(folder) for folder in find_runs([output])]
+    return sorted(map(Result.load, find_runs([output])), key=lambda result: result.started)
 
 
 def mlflow_statuses(output):
@@ -166,3 +166,26 @@ def test_too_many_keypoints_are_refused():
     count = 500_001
     with pytest.raises(KeysieveError, match="limit of 500,000"):
         Features(np.zeros((count, 2)), np.zeros((count, 1), np.uint8), (9, 9)).checked()
+
+
+READ_ONLY = """
+import tempfile, numba.core.caching as caching
+for locator in (caching.InTreeCacheLocator, caching.UserWideCacheLocator):
+    def refuse(self):
+        raise PermissionError(30, "Read-only file system")
+    locator.ensure_cache_path = refuse  # Permissions would not stop a test that runs as root.
+tempfile.tempdir = "."
+import numpy as np
+from keysieve.api import transformed
+print(transformed(np.ones((1, 16), np.uint8), "l2", "root")[0, 0])
+"""
+
+
+@pytest.mark.parametrize("mode", [None, 0o777])
+def test_a_read_only_install_without_a_home_folder_compiles(tmp_path, monkeypatch, mode):
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    if mode:  # Another user could have put code there.
+        (folder := tmp_path / f"keysieve-{os.getuid()}").mkdir()
+        folder.chmod(mode)
+    assert python("-c", READ_ONLY, cwd=tmp_path) == "128\n"
+    assert bool(list(tmp_path.rglob("*.nbc"))) == (mode is None)

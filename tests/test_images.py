@@ -6,10 +6,13 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
+import keysieve
 from keysieve.errors import ImageError, KeysieveError
 from keysieve.images import find_images, image_size, read_image
+from users import picture
 
 pytestmark = pytest.mark.filterwarnings("ignore:::PIL.Image", "ignore:::PIL.TiffImagePlugin")
 
@@ -131,8 +134,7 @@ def test_a_jpeg_may_end_in_grey_and_carry_a_trailer(tmp_path, rgb):
     [
         ("a.jpg", b"<!DOCTYPE HTML>\n<html>302 Found</html>", "HTML page"),
         ("a.jpg", b"", "empty"),
-        ("a.jpg", b"\0\0\0\x18ftypheic", "HEIC"),
-        ("a.HEIC", b"\0\0\0\x18ftypheic", "Convert it to JPEG"),
+        ("a.NEF", b"MM", "Convert it to JPEG"),
         ("a.jpg", None, "No such file"),
     ],
 )
@@ -206,3 +208,106 @@ def test_real_files(real_data):
         ("pillow/pil_sample_rgb.jpg", "pillow/pil_sample_cmyk.jpg"),
     ]:
         assert difference(read_image(folder / first), read_image(folder / other)) < 10, other
+
+
+def spoilt(pixels, value, where):
+    pixels = pixels.copy()
+    pixels[where] = value
+    return pixels
+
+
+SCENE = cv2.cvtColor(picture(0), cv2.COLOR_BGR2GRAY)
+TWELVE_BITS = (SCENE * (4095 / 255)).round().astype(np.uint16)
+FLOATS = SCENE.astype(np.float32) / 255
+STRAYS = {
+    "hot pixel": spoilt(TWELVE_BITS, 65535, np.s_[9, 9]),
+    "warm pixel": spoilt(TWELVE_BITS, 5000, np.s_[9, 9]),
+    "many hot pixels": spoilt(TWELVE_BITS, np.arange(8000, 65000, 950)[:43], np.s_[9, ::6]),
+    "hot column": spoilt(TWELVE_BITS, 30000, np.s_[:, 0]),
+    "saturated corner": spoilt(TWELVE_BITS, 65535, np.s_[:12, :12]),
+    "one no-data": spoilt(FLOATS, -9999, np.s_[9, 9]),
+    "no-data border": spoilt(FLOATS, -9999, np.s_[:12]),
+    "least float": spoilt(spoilt(FLOATS, -3.4e38, np.s_[:6]), 9999, np.s_[6:12]),
+    "signed": spoilt(TWELVE_BITS.astype(np.int16), -32768, np.s_[:12]),
+    "nan": spoilt(FLOATS, np.nan, np.s_[:12]),
+}
+
+
+@pytest.mark.parametrize("name", STRAYS)
+def test_stray_values_do_not_set_the_scale(tmp_path, name):
+    tifffile.imwrite(tmp_path / "a.tif", STRAYS[name])
+    image = read_image(tmp_path / "a.tif")
+    assert np.array_equal(image[12:, 1:], SCENE[12:, 1:])
+    assert len(keysieve.detect(image)) == pytest.approx(len(keysieve.detect(SCENE)), rel=0.1)
+
+
+def test_sparse_highlights_and_masks_keep_their_scale(tmp_path):
+    y, x = np.mgrid[:100, :100]
+    star = (60000 * np.exp(-((x - 50) ** 2 + (y - 50) ** 2) / 50)).astype(np.uint16)
+    mask = np.where(x > 90, 65535, 0).astype(np.uint16)
+    for pixels in (star, mask):
+        tifffile.imwrite(tmp_path / "a.tif", pixels)
+        assert difference(read_image(tmp_path / "a.tif"), (pixels / 257).round()) == 0
+
+
+@pytest.mark.parametrize("compression", [None, "lzw", "zlib"])
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 4095), (">u2", 65535), ("f4", 1)])
+def test_tiffs_in_every_layout(tmp_path, rgb, dtype, white, compression):
+    def deep(pixels):
+        return (pixels * (white / 255) + (white > 1) / 2).astype(dtype)
+
+    def read(pixels, **layout):
+        tifffile.imwrite(tmp_path / "a.tif", pixels, compression=compression, **layout)
+        assert image_size(tmp_path / "a.tif") == (128, 96)
+        return read_image(tmp_path / "a.tif", color=layout["photometric"] == "rgb")
+
+    infrared = 255 - rgb[..., :2]
+    planes = np.moveaxis(deep(np.dstack([rgb, infrared])), 2, 0)
+    unspecified = {"photometric": "rgb", "extrasamples": [0]}
+    assert np.array_equal(read(planes[:3], photometric="rgb", planarconfig="separate"), rgb)
+    assert np.array_equal(read(planes[:4], planarconfig="separate", **unspecified), rgb)
+    assert np.array_equal(read(np.moveaxis(planes[:4], 0, 2), **unspecified), rgb)
+    assert np.array_equal(read(deep(255 - grey(rgb)), photometric="miniswhite"), grey(rgb))
+    bands = read(planes, photometric="minisblack", planarconfig="separate")
+    assert np.array_equal(bands, rgb[..., 0])
+
+    alpha = np.broadcast_to(np.where(np.arange(128) < 64, 255, 0), (96, 128))
+    shown = np.where(alpha[..., None], rgb, 255)
+    for kind, colour in ((2, rgb), (1, rgb * (alpha[..., None] // 255))):
+        pixels = deep(np.dstack([colour, alpha]))
+        assert np.array_equal(read(pixels, photometric="rgb", extrasamples=[kind]), shown)
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "CMYK", "YCbCr", "LA"])
+def test_tiffs_in_other_colour_spaces_are_turned_once(tmp_path, rgb, mode):
+    image = Image.fromarray(rgb).convert(mode)
+    exif = Image.Exif()
+    exif[0x0112] = 3
+    image.save(tmp_path / "a.tif", exif=exif)
+    expected = grey(np.array(image.convert("RGB")))[::-1, ::-1]
+    assert difference(read_image(tmp_path / "a.tif"), expected) < 2
+
+
+@pytest.mark.parametrize("suffix", ["avif", "HEIC"])
+@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
+def test_phones_formats(tmp_path, rgb, suffix, orientation):
+    if suffix == "HEIC":
+        pytest.importorskip("pillow_heif").register_heif_opener()
+    stored = Image.fromarray(rgb)
+    stored.getexif()[0x0112] = orientation
+    upright = np.array(ImageOps.exif_transpose(stored))
+    path = tmp_path / f"a.{suffix}"
+    stored.save(path, exif=stored.getexif().tobytes(), quality=95)
+    assert find_images(tmp_path) == [path]
+    assert difference(read_image(path), grey(upright)) < 3
+    assert image_size(path) == upright.shape[1::-1]
+    path.write_bytes(path.read_bytes()[:-400])
+    with pytest.raises(ImageError, match="truncated"):
+        read_image(path)
+
+
+def test_heic_without_its_extra_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("keysieve.images.find_spec", lambda name: None)
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    with pytest.raises(ImageError, match=r"a\.heic.*pip install .*heic"):
+        read_image(tmp_path / "a.heic")

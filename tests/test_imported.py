@@ -159,3 +159,60 @@ def test_imported_features_are_scored(shell):
     assert "only reads stored" in shell.refuses("select", "photos", *imported[:2], "--to", "f.npz")
     learned = "selector.source=matches", "budget=10"
     assert "kept 60 of" in shell("select", "photos", *imported[:2], *learned, "--to", "f.npz")
+
+
+@pytest.mark.parametrize("score", [0, 1])
+def test_scores_that_are_all_equal_count_as_missing(shell, score):
+    objects(Path("photos"))
+    shell("select", "photos", "selector=all", "--to", "f.h5")
+    with h5py.File("f.h5", "a") as file:
+        for name in (f"{n}/{view}.png" for n in range(3) for view in "ab"):
+            file[name]["scores"][...] = score
+    imported = "detector=imported", "detector.path=f.h5"
+    run = *imported, "dataset=folder", "dataset.root=photos", "pictures=0"
+    for selector in ("strongest", "anms"):
+        assert "needs each keypoint's response" in shell.refuses(*run, f"selector={selector}")
+    assert "strongest" not in keysieve.evaluate(*run, "selector=random", mlflow=False).controls
+
+    shell("select", "photos", *imported, "selector=all", "budget=0.25", "--to", "kept.h5")
+    with h5py.File("f.h5") as whole, h5py.File("kept.h5") as kept:
+        assert set(kept["0/a.png/scores"]) == {score}
+        rows = [*map(tuple, whole["0/a.png/keypoints"])]
+        places = [rows.index(tuple(xy)) / len(rows) for xy in kept["0/a.png/keypoints"]]
+    assert np.mean(places) == pytest.approx(0.5, abs=0.05)  # Not the first rows.
+
+
+@pytest.mark.parametrize("uncertainty", [6.25, None])
+def test_all_that_an_hloc_file_held_comes_through(shell, uncertainty):
+    save(Path("photos/a.png"), np.zeros((2000, 3200), np.uint8))
+    rng = np.random.default_rng(0)
+    by_point = {
+        "keypoints": rng.uniform(0, 1999, (9, 2)).astype(np.float32),
+        "scores": np.arange(9, dtype=np.float16),
+        "oris": rng.uniform(-180, 180, 9).astype(np.float16),
+        "covariances": rng.random((9, 2, 2)),
+        "extra/depth": np.arange(9),
+    }
+    whole = {"image_size": np.array([3200, 2000]), "global_descriptor": rng.random(9)}
+    descriptors = rng.random((9, 9)).astype(np.float16)
+    with h5py.File("f.h5", "w") as file:
+        for name, array in {**by_point, **whole, "descriptors": descriptors}.items():
+            file[f"a.png/{name}"] = array
+        file.attrs["model"], file["a.png"].attrs["camera"] = "mine", 7
+        if uncertainty:
+            file["a.png/keypoints"].attrs["uncertainty"] = uncertainty
+    thin = "select", "photos", "detector=imported", "selector=strongest", "budget=3"
+    shell(*thin, "detector.path=f.h5", "--to", "kept.h5")
+
+    expected = {name: array[[8, 7, 6]] for name, array in by_point.items()} | whole
+    with h5py.File("kept.h5") as file:
+        for name, array in {**expected, "descriptors": descriptors[:, [8, 7, 6]]}.items():
+            np.testing.assert_array_equal(file[f"a.png/{name}"][()], array, strict=True)
+        assert file["a.png/keypoints"].attrs.get("uncertainty") == uncertainty
+        assert (file.attrs["model"], file["a.png"].attrs["camera"]) == ("mine", 7)
+
+    shell(*thin, "detector.path=f.h5", "--to", "kept.npz")
+    shell(*thin, "detector.path=kept.npz", "--to", "back.h5")
+    with h5py.File("back.h5") as file:
+        assert file["a.png/keypoints"].attrs.get("uncertainty") == uncertainty
+        np.testing.assert_array_equal(file["a.png/covariances"], expected["covariances"])

@@ -81,3 +81,16 @@ def test_a_scheduler_that_is_not_there_is_named(small, tmp_path):
     pytest.importorskip("distributed")
     with pytest.raises(KeysieveError, match="scheduler=nowhere://"):
         run(tmp_path, *small["vgg"], "scheduler=nowhere://127.0.0.1:1")
+
+
+def test_workers_that_hold_a_plugin_from_before_an_edit_are_refused(small, tmp_path, cluster):
+    source = (
+        "from dataclasses import dataclass\nfrom keysieve.api import Selector\n"
+        "@dataclass\nclass Mine(Selector):\n    name = 'mine'\n"
+        "    def select(self, features, context):\n        return features.strongest_first()[:%d]\n"
+    )
+    arguments = "--plugin", "mine.py", *small["vgg"], "selector=mine", f"scheduler={cluster[0]}"
+    (tmp_path / "mine.py").write_text(source % 5)
+    finish(start(*arguments, cwd=tmp_path))
+    (tmp_path / "mine.py").write_text(source % 50)
+    assert "Restart the workers" in finish(start(*arguments, cwd=tmp_path), status=1)

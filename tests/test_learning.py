@@ -87,7 +87,7 @@ def test_a_saved_selector_selects_the_same_and_holds_no_code(small, learned, tmp
     with pytest.raises(KeysieveError, match="fitted for detector=sift"):
         run(tmp_path, *small[dataset], f"load_selector={file}", "detector=orb")
     if dataset == "oxford":
-        with pytest.raises(KeysieveError, match="learnt from 5 of this dataset's query images"):
+        with pytest.raises(KeysieveError, match="learnt from 5 of the images"):
             run(tmp_path, *small[dataset], f"load_selector={file}", "dataset.protocol=all_good")
     np.savez(file, keysieve=np.array([print], object))
     with pytest.raises(KeysieveError, match="not a keysieve selector"):

@@ -1,10 +1,8 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from keysieve.api import Features, project
 from keysieve.metrics import matching
-from keysieve.metrics.intervals import paired_interval
 from keysieve.metrics.retrieval import average_precision, score_ranking
 from runs import random_features
 
@@ -113,35 +111,3 @@ def test_ransac_ignores_the_order_of_matches():
     second, reordered = matching.ransac(source[order], target[order], np.random.default_rng(1))
     assert np.array_equal(first, second)
     assert np.array_equal(inliers[order], reordered)
-
-
-def test_equal_groups_give_students_interval_on_their_means():
-    values = np.random.default_rng(0).normal(0.3, 1, (7, 4))
-    interval = paired_interval(values.ravel(), np.repeat(list("abcdefg"), 4))
-    expected = stats.ttest_1samp(values.mean(axis=1), 0).confidence_interval()
-    assert (interval.low, interval.high) == pytest.approx(tuple(expected))
-
-
-def test_verdicts():
-    groups = list("abcde")
-    assert paired_interval([1, 1.1, 0.9, 1, 1], groups).verdict == "better"
-    assert paired_interval([-1, -1.1, -0.9, -1, -1], groups).verdict == "worse"
-    assert paired_interval([0] * 5, groups).verdict == "not distinguishable"
-    assert paired_interval([1] * 5, list("abcdd")).verdict == "too few groups"
-
-
-@pytest.mark.parametrize(
-    "sizes", [[5] * 5, [5] * 11, [2, 3, 5, 8, 30], [1, 1, 2, 4, 9, 20, 40, 78]]
-)
-@pytest.mark.parametrize("correlation", [0, 0.5, 0.95])
-def test_intervals_cover_as_they_claim(sizes, correlation):
-    rng, groups = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
-    covered = []
-    for _ in range(1500):
-        shared = rng.normal(0, correlation**0.5, len(sizes))[groups]
-        interval = paired_interval(
-            shared + rng.normal(0, (1 - correlation) ** 0.5, len(groups)), groups
-        )
-        covered.append(interval.low <= 0 <= interval.high)
-    # Unequal groups of independent items are the one case in which they are cautious.
-    assert 0.935 <= np.mean(covered) <= (0.965 if len(set(sizes)) == 1 else 1)

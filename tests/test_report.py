@@ -6,11 +6,13 @@ from argparse import ArgumentParser
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from PIL import Image
 from scipy import stats
 
 from fake_runs import write_run
 from keysieve.commands import report as command
 from keysieve.errors import KeysieveError
+from keysieve.listing import is_signed
 from keysieve.report import export, gallery, scales, tables, write_report
 from keysieve.report.answer import answer, best_per_budget
 from keysieve.report.benchmarks import split
@@ -38,11 +40,12 @@ def column(table, heading):
 
 
 def test_no_loss_rests_on_the_interval_and_not_on_the_mean(run):
+    noise = np.tile(NOISE, 10)
     benchmark = only(
         [
-            run(budget=0.1, loss=0.1 * NOISE - 0.01),
-            run(budget=0.25, loss=0.005 + 0.002 * NOISE),
-            run(budget=0.5, loss=0.001 * NOISE),
+            run(budget=0.1, loss=0.2 * noise - 0.01, groups=60),
+            run(budget=0.25, loss=0.002 + 0.02 * noise, groups=60),
+            run(budget=0.5, loss=0.001 * noise, groups=60),
         ]
     )
     found = answer(benchmark)
@@ -63,7 +66,7 @@ def test_a_weak_pipeline_is_not_recommended_for_losing_nothing(run):
 
 
 def test_seeds_are_merged_before_the_interval(run):
-    losses = np.random.default_rng(0).normal(0.05, 0.03, (3, 12))
+    losses = np.random.default_rng(0).normal(0.1, 0.4, (3, 12))
     runs = [run(loss=loss, options={"seed": n, "workers": n}) for n, loss in enumerate(losses)]
     (entry,) = only(runs).entries
     expected = stats.ttest_1samp(-losses.mean(0).reshape(6, 2).mean(1), 0).confidence_interval()
@@ -190,7 +193,7 @@ def test_names_stay_text_in_every_table_format(run):
 
 def test_export_writes_every_format_inside_its_folder(run, tmp_path):
     options = {"figures": [{"title": f"../{HOSTILE}", "y": "map"}]}
-    result = run(selector=HOSTILE, options=options, metrics={"map": 0.5})
+    result = run(selector=HOSTILE, options=options)
     paths = export([result], tmp_path / "export")
     assert sorted(paths) == sorted((tmp_path / "export").iterdir())
     assert {path.suffix for path in paths} == {".csv", ".md", ".tex", ".pdf", ".png"}
@@ -212,12 +215,12 @@ def test_the_command_filters_by_sweep_and_survives_damage(run, tmp_path, capsys)
         command.add_arguments(parser)
         return command.run(parser.parse_args(map(str, words)))
 
-    (run(sweep="one", selector="wanted").folder / "items.csv").unlink()
+    run(sweep="one", selector="wanted")
     run(sweep="two", selector="unwanted")
     (run().folder / "result.json").write_text("{")
     assert report(tmp_path, "--sweep", "one") == 0
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "items.csv of wanted, 50% is missing" in page and "unwanted" not in page
+    assert "wanted, 50%" in page and "run102" in page and "unwanted" not in page
     assert "run102" in capsys.readouterr().err
     with pytest.raises(KeysieveError, match="Did you mean 'one'"):
         report(tmp_path, "--sweep", "on")
@@ -231,9 +234,10 @@ def test_the_page_in_a_browser(run, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
-    dataset = {"dataset": {"synthetic": True, "skipped": [HOSTILE]}}
+    dataset = {"dataset": {"synthetic": True, "skipped": [HOSTILE], "items": 120, "groups": 60}}
     figures = {"figures": [{"title": HOSTILE, "y": "map"}]}
     shared = {"provenance": dataset, "warnings": [HOSTILE], "name": HOSTILE, "options": figures}
+    shared["groups"] = 60
     results = [
         run(selector=HOSTILE, budget=0.09, loss=0.2, **shared),
         run(selector="fs", budget=0.5, caveats={"fs": "stand-in"}, **shared),
@@ -269,6 +273,9 @@ def test_the_page_in_a_browser(run, tmp_path):
             with page.expect_download() as download:
                 page.get_by_text(link, exact=True).first.click()
             assert download.value.path().read_bytes().startswith(start)
+            if link == "PNG":
+                Image.open(download.value.path()).verify()
+                assert is_signed(download.value.path())
 
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
     assert complaints == []

@@ -140,6 +140,7 @@ def test_images_without_points_and_empty_boxes_are_scored_and_counted(tmp_path):
     root = landmarks(tmp_path / "oxford")
     save(root / "images/place0_1.jpg", np.zeros((90, 90), np.uint8))
     save(root / "images/place1_0.jpg", np.zeros((1, 1), np.uint8))
+    (root / "gt/place1_1_query.txt").write_text("place1_0 0 0 1 1\n")
     (root / "gt/place2_1_query.txt").write_text("place2_0 5 5 5 5\n")
     arguments = "dataset=oxford", f"dataset.root={root}", "pictures=3", "rerank=5"
     for selector in ("all", "graph", "useful"):

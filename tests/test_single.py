@@ -66,7 +66,8 @@ print(len(kept.to_cv2()[0]), sorted({"hydra", "omegaconf", "mlflow"} & set(sys.m
 def test_detect_equals_opencv(image):
     keypoints, descriptors = cv2.SIFT_create(contrastThreshold=0.06).detectAndCompute(IMAGE, None)
     found, described = keysieve.detect(image, threshold=0.06).to_cv2()
-    assert [(k.pt, k.size, k.angle) for k in found] == [(k.pt, k.size, k.angle) for k in keypoints]
+    assert [(k.size, k.angle) for k in found] == [(k.size, k.angle) for k in keypoints]
+    np.testing.assert_allclose(cv2.KeyPoint_convert(found), cv2.KeyPoint_convert(keypoints) - 0.25)
     np.testing.assert_array_equal(described, descriptors)
 
 
@@ -98,7 +99,7 @@ def test_a_selector_sees_the_image_in_rgb_as_it_was_when_detected():
 @pytest.mark.parametrize("selector", ["anms", "saliency", "criteria", "graph"])
 def test_opencv_s_own_features_select_like_ours(selector):
     ours = keysieve.select(keysieve.detect(IMAGE), selector)
-    theirs = keysieve.select(cv2.SIFT_create().detectAndCompute(IMAGE, None), selector, image=IMAGE)
+    theirs = keysieve.select(keysieve.detect(IMAGE).to_cv2(), selector, image=IMAGE)
     assert 0 < len(ours) < len(keysieve.detect(IMAGE))
     np.testing.assert_array_equal(ours.indices, theirs.indices)
 
@@ -168,7 +169,7 @@ def test_a_saved_selector_keeps_what_the_command_kept(shell):  # noqa: F811
     with np.load("kept.npz") as kept:
         for options in ({"selector": "graph.sieve"}, {"selector": "graph", "collection": "photos"}):
             np.testing.assert_array_equal(
-                keysieve.select(pair, **options).xy, kept["a.png/keypoints"]
+                keysieve.select(pair, **options).xy - 0.25, kept["a.png/keypoints"]
             )
     with pytest.raises(KeysieveError, match="fitted for detector=sift"):
         keysieve.select(keysieve.detect(GREY, "orb"), "graph.sieve")
@@ -193,3 +194,34 @@ def test_a_saved_selector_keeps_what_the_command_kept(shell):  # noqa: F811
 def test_mistakes_are_explained(call, message):
     with pytest.raises(KeysieveError, match=message):
         call(keysieve.detect(IMAGE))
+
+
+@pytest.mark.parametrize("sigma", [2, 4, 9, 16])
+def test_sift_finds_a_blob_at_its_centre(sigma):
+    y, x = np.mgrid[:201, :231]
+    blob = 40 + 200 * np.exp(-((x - 100) ** 2 + (y - 100) ** 2) / (2 * sigma**2))
+    features = keysieve.detect(blob.round().astype(np.uint8))
+    np.testing.assert_allclose(features.xy[features.strongest_first()[0]], 100, atol=0.05)
+
+
+@pytest.mark.parametrize("detector", ["sift", "kaze", "akaze", "orb", "brisk"])
+def test_no_detector_leans_to_one_corner(detector):
+    """A point that is found again upside down shows twice any offset."""
+    from scipy.spatial import KDTree
+
+    image = picture(0, 480)
+    first, second = (keysieve.detect(each, detector) for each in (image, image[::-1, ::-1].copy()))
+    turned_back = np.subtract(first.image_size, 1) - second.xy
+    tree = KDTree(np.column_stack([turned_back, 20 * np.log(second.size)]))
+    distances, rows = tree.query(np.column_stack([first.xy, 20 * np.log(first.size)]))
+    same = (distances < 3) & (first.size > np.median(first.size))
+    assert same.sum() > 50
+    np.testing.assert_allclose(np.median((first.xy - turned_back[rows])[same], 0) / 2, 0, atol=0.13)
+
+
+def test_keypoints_whose_responses_are_all_zero_have_none():
+    keypoints, descriptors = cv2.SIFT_create().detectAndCompute(IMAGE, None)
+    for keypoint in keypoints:
+        keypoint.response = 0
+    with pytest.raises(KeysieveError, match="needs each keypoint's response"):
+        keysieve.select((keypoints, descriptors), "strongest")

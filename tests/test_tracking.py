@@ -78,13 +78,14 @@ def dashboard(output, port=0):
 
 def test_a_run_carries_its_options_metrics_verdicts_and_files(output):
     options = {"selector": {"name": "fs", "gamma": 20}}
-    metrics = {"map": 0.5, "odd@5 (%)": 1.0}
+    sizes = {"kept_fraction": 0.5, "keypoints_kept": 9.0}
+    metrics = {"map": 0.5, "odd@5 (%)": 1.0, **sizes}
     write_run(output, "a", options=options, metrics=metrics, caveats={"fs": "stand-in"}, name="n")
     assert sync(output) == []
     run = runs_in(output)["a"]
     assert (run.info.run_name, run.info.status) == ("n [fs: stand-in]", "FINISHED")
     assert run.data.params.items() >= {"selector": "fs", "selector.gamma": "20"}.items()
-    assert run.data.metrics == {"map": 0.5, "odd_5 ___": 1.0}
+    assert run.data.metrics == {"map": 0.5, "odd_5 ___": 1.0, **sizes}
     assert run.data.tags["verdict_vs_random"] == "better"
     files = {file.path for file in client_of(output).list_artifacts(run.info.run_id)}
     assert files == {"result.json", "config.yaml", "items.csv", "pictures"}

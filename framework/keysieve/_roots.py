@@ -1,12 +1,12 @@
 """The compiled square roots of 8-bit descriptors."""
 
 import numpy as np
-from numba import njit
 
 from keysieve.arrays import Array
+from keysieve.compiling import compiled
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def byte_roots(descriptors: Array) -> Array:
     """round(512 sqrt(x / sum x)) for each row x of uint8 `descriptors` (N, D), at most 255."""
     roots = np.empty(descriptors.shape, np.uint8)

@@ -1,9 +1,10 @@
 """Everything a plugin may import. The built-in plugins use nothing else."""
 
 from keysieve.arrays import Array, Record, nested, unnested
+from keysieve.compiling import compiled
 from keysieve.contracts.context import Collection, Context, ImageModel, Needs, Task
 from keysieve.contracts.datasets import Dataset, MatchingData, Pair, Query, RetrievalData
-from keysieve.contracts.detectors import Detector, StoredDetector
+from keysieve.contracts.detectors import Detector, StoredArrays, StoredDetector
 from keysieve.contracts.encoders import Encoder, Histogram, Searcher, VectorEncoder
 from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.plugin import option
@@ -23,17 +24,18 @@ from keysieve.geometry import (
     size_of,
 )
 from keysieve.hooks import hookimpl
-from keysieve.images import find_images, image_size
+from keysieve.images import exif_orientation, find_images, image_size
 from keysieve.keys import file_digest, random_stream
 from keysieve.listing import find_files
 from keysieve.neighbors import NeighborIndex, kmeans
-from keysieve.orientation import exif_orientation, to_upright
+from keysieve.orientation import to_upright
 from keysieve.parallel import parallel_map
 from keysieve.photos import Photo, photos_in
 from keysieve.registry import make_plugin
 from keysieve.retrieval.verification import PointTable, WordPoints
 from keysieve.samples import benchmark_photographs, training_photographs
 from keysieve.stages.selection import allowance
+from keysieve.texts import read_text
 from keysieve.vocabulary import Assignment, Vocabulary, Words, as_floats, transformed
 from keysieve.warps import Warp
 
@@ -66,6 +68,7 @@ __all__ = [
     "Selection",
     "Selector",
     "Size",
+    "StoredArrays",
     "StoredDetector",
     "Task",
     "VectorEncoder",
@@ -76,6 +79,7 @@ __all__ = [
     "allowance",
     "as_floats",
     "benchmark_photographs",
+    "compiled",
     "exif_orientation",
     "file_digest",
     "find_files",
@@ -93,6 +97,7 @@ __all__ = [
     "photos_in",
     "project",
     "random_stream",
+    "read_text",
     "rescale_points",
     "resize",
     "size_of",

@@ -1,15 +1,19 @@
 """Files that users keep: named arrays and JSON in an NPZ, versioned and free of pickles."""
 
 import json
+import warnings
 import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keysieve.arrays import Record
+from keysieve.arrays import Array, Record
 from keysieve.errors import KeysieveError
 from keysieve.files import atomically
+from keysieve.listing import SIGNATURE
 
 _HEADER = "keysieve"
 
@@ -20,21 +24,46 @@ def save_archive(path: Path, kind: str, version: int, record: Record) -> None:
     values = {name: value for name, value in record.items() if name not in arrays}
     header = json.dumps({"kind": kind, "format": version, "values": values})
     arrays[_HEADER] = np.frombuffer(header.encode(), np.uint8)
-    with atomically(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    with atomically(path) as partial, writing_npz(partial) as write:
+        for name, array in arrays.items():
+            write(name, array)
+
+
+@contextmanager
+def writing_npz(path: Path) -> Iterator[Callable[[str, Array], None]]:
+    """Yield a function that adds one array; `np.savez` would need all of them in memory."""
+
+    def write(name: str, array: Array) -> None:
+        with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+            np.save(file, array, allow_pickle=False)
+
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = SIGNATURE.encode()
+        yield write
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as file:
+        array = np.lib.format.read_array(file, allow_pickle=False)
+        if file.read(1):  # A member's checksum is compared only at its end.
+            raise ValueError(f"{name} is longer than its header says")
+    return array
 
 
 def load_archive(path: Path, kind: str, version: int) -> dict[str, Any]:
     """Read what `save_archive` wrote, if it is of this kind and no newer than `version`."""
     try:
-        with path.open("rb") as file:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-        header = json.loads(arrays.pop(_HEADER).tobytes())
-        found, written, values = header["kind"], header["format"], header["values"]
+        file = path.open("rb")
     except OSError as error:
         raise KeysieveError(f"{path}: {error.strerror}.") from error
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise KeysieveError(f"{path} is damaged, or is not a keysieve {kind}: {error}") from error
+    try:
+        with file, zipfile.ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
+            arrays = {n.removesuffix(".npy"): _read_array(archive, n) for n in archive.namelist()}
+        header = json.loads(arrays.pop(_HEADER).tobytes())
+        found, written, values = header["kind"], header["format"], header["values"]
+    except Exception as error:  # One wrong bit makes these readers raise nearly any type.
+        cause = str(error).partition("\n")[0][:100]
+        raise KeysieveError(f"{path} is damaged, or is not a keysieve {kind}: {cause}") from error
     if found != kind:
         raise KeysieveError(f"{path} holds a keysieve {found}, not a keysieve {kind}.")
     if written > version:

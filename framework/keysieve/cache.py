@@ -8,7 +8,6 @@ import mmap
 import os
 import platform
 import threading
-import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext, suppress
@@ -23,7 +22,7 @@ import xxhash
 from keysieve.arrays import Record
 from keysieve.files import atomically
 from keysieve.parallel import thread_count
-from keysieve.timing import timed
+from keysieve.timing import timed, timed_together
 
 _ALIGN = 64
 _MAP_ABOVE = 4 << 20  # A map holds a file descriptor, so only the few large entries get one.
@@ -180,10 +179,10 @@ class Cache:
             file.writelines(_serialised(record, seconds))
         return recent.put((self.root, stage, key), Entry.read(path))
 
-    def get(self, stage: str, key: str, compute: Callable[[], Record], warm_up: str = "") -> Entry:
-        """The entry for one item, computed now if need be; see `timed` for `warm_up`."""
+    def get(self, stage: str, key: str, compute: Callable[[], Record], kind: str = "") -> Entry:
+        """The entry for one item, computed now if need be; see `timed` for `kind`."""
         if (entry := self.find(stage, key)) is None:
-            record, seconds = timed(compute, warm_up)
+            record, seconds = timed(compute, kind)
             entry = self.put(stage, key, record, seconds)
         return entry
 
@@ -198,8 +197,5 @@ class Cache:
             return entry
         with FileLock(self.root / "locks" / f"{stage}-{key}") if self.root else nullcontext():
             if (entry := self.find(stage, key)) is None:
-                wall, cpu = time.perf_counter(), time.process_time()
-                record = compute()
-                seconds = max(time.perf_counter() - wall, time.process_time() - cpu)
-                entry = self.put(stage, key, record, seconds)
+                entry = self.put(stage, key, *timed_together(compute))
         return entry

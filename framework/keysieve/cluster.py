@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from keysieve.errors import KeysieveError
+from keysieve.fingerprints import code_key
 from keysieve.parallel import leave_cores_to_caller, using_threads
 from keysieve.runner import Item, Runner, Value, apply_to_chunk, chunks
 
@@ -46,9 +47,15 @@ class ClusterRunner(Runner):
             self._client.cancel(futures)
 
 
+def _imported_code(plugins: Sequence[type]) -> list[str]:
+    return [code_key(cls) for cls in (Runner, *plugins)]
+
+
 @contextmanager
-def cluster_runner(address: str, cache_folder: Path, *, quiet: bool) -> Iterator[Runner]:
-    """Connect to the scheduler at `address`, and check that its workers see the cache."""
+def cluster_runner(
+    address: str, cache_folder: Path, plugins: Sequence[type], *, quiet: bool
+) -> Iterator[Runner]:
+    """Connect to the scheduler at `address`, and check its workers' cache folder and code."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -70,5 +77,11 @@ def cluster_runner(address: str, cache_folder: Path, *, quiet: bool) -> Iterator
             raise KeysieveError(
                 f"The Dask worker {blind[0]} can't see {cache_folder}. Set `cache` to a folder "
                 "that has the same path on every machine."
+            )
+        own, theirs = _imported_code(plugins), client.run(_imported_code, plugins)
+        if stale := [worker for worker, code in theirs.items() if code != own]:
+            raise KeysieveError(
+                f"The Dask worker {stale[0]} runs another version of keysieve or of a plugin. "
+                "Restart the workers after an edit or an upgrade."
             )
         yield ClusterRunner(client, quiet=quiet)

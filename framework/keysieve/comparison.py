@@ -25,10 +25,11 @@ _TIMING_SECONDS = 1.0
 
 @dataclass
 class Score:
-    """Per-item quality, and figures for the trial as a whole."""
+    """Per-item quality, figures for the trial as a whole, and a digest of each draw's points."""
 
     items: list[dict[str, float]]
     totals: dict[str, float]
+    points: frozenset[str]
 
 
 def averaged(rows: Sequence[Mapping[str, float]]) -> dict[str, float]:
@@ -64,14 +65,14 @@ class Comparison:
             self.thinning = thin(self.sieve, self._bench, self._runner, self._views, budgets)
         self.kept = self.thinning.kept + self._rest
         self.outcome = trial.score(self.kept, again=True)
-        self._bench.cache.get("scores", self._key(self.kept), lambda: _stored(self.outcome))
+        key = self._key(self.kept)
+        self._bench.cache.get("scores", key, lambda: _stored(self.outcome))
 
         self.controls = {name: self._control(control) for name, control in controls.items()}
         seconds |= self._selection_seconds() | self.outcome.seconds | self._query_seconds(controls)
         times = {f"time_{stage}_s": value for stage, value in seconds.items()}
-        self.own = Score(
-            self.outcome.items, self._sizes(self.thinning) | self.outcome.sizes | times
-        )
+        totals = self._sizes(self.thinning) | self.outcome.sizes | times
+        self.own = Score(self.outcome.items, totals, frozenset([key]))
 
     def is_a_draw_of(self, control: str) -> bool:
         """Whether the run's selector is the random control of that name."""
@@ -97,7 +98,8 @@ class Comparison:
 
     def _control(self, selector: Selector) -> Score:
         thinnings = [self._all]
-        if selector.name != "all" and self.thinning.counts != self._all.counts:
+        keeps_all = selector.ranks_only and self.thinning.counts == self._all.counts
+        if selector.name != "all" and not keeps_all:
             fitted, counts = self._trainer.fit(selector), self.thinning.counts
             thinnings = [
                 thin(Sieve([fitted], draw), self._bench, self._runner, self._views, counts)
@@ -105,16 +107,16 @@ class Comparison:
             ]
         draws = [self._score_control(thinning) for thinning in thinnings]
         items = [averaged(rows) for rows in zip(*(draw.items for draw in draws), strict=True)]
-        return Score(items, averaged([draw.totals for draw in draws]))
+        points = frozenset(key for draw in draws for key in draw.points)
+        return Score(items, averaged([draw.totals for draw in draws]), points)
 
     def _score_control(self, thinning: Thinning) -> Score:
         kept = thinning.kept + self._rest
+        key = self._key(kept)
         entry = self._bench.cache.get_shared(
-            "scores",
-            self._key(kept),
-            lambda: _stored(self.trial.score(kept, again=thinning is self._all)),
+            "scores", key, lambda: _stored(self.trial.score(kept, again=thinning is self._all))
         )
-        return Score(entry["items"], self._sizes(thinning) | entry["sizes"])
+        return Score(entry["items"], self._sizes(thinning) | entry["sizes"], frozenset([key]))
 
     def _selection_seconds(self) -> dict[str, float]:
         """A selector pays for a vocabulary only if the task would not have trained it anyway."""
@@ -136,13 +138,11 @@ class Comparison:
         sample = np.random.default_rng(0).permutation(len(self.trial.labels))[:_TIMED_ITEMS]
         rows: list[dict[str, float]] = []
         with using_threads(1):
-            for answer in answerers.values():
-                answer(int(sample[0]))
             deadline = perf_counter() + _TIMING_SECONDS
             for item in sample.tolist():
                 rows.append({})
                 for name in list(answerers)[:: 1 if len(rows) % 2 else -1]:
-                    rows[-1][name] = quickest(partial(answerers[name], item))
+                    rows[-1][name] = quickest(partial(answerers[name], item), self.trial.key)
                 if len(rows) >= 5 and perf_counter() > deadline:
                     break
         seconds = averaged(rows)

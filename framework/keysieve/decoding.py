@@ -1,29 +1,36 @@
 """Turning an image file into upright 8-bit pixels.
 
 Pillow decodes, because it reads a header before allocating, reports truncation, and prints nothing.
-It keeps only the high byte of 16-bit colour, so OpenCV decodes that.
+It keeps only the high byte of 16-bit colour, so OpenCV decodes that, and tifffile the TIFFs.
 """
 
 import warnings
+from importlib.util import find_spec
 from io import BytesIO
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
+from PIL import ExifTags, Image, ImageFile
 
+from keysieve import tiffs
 from keysieve.arrays import Array
+from keysieve.depths import opacity, to_8_bits
 from keysieve.geometry import Size
 
-FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
+FORMATS = ["JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF"]
 MAX_PIXELS = 250_000_000
 
 # Pillow's own limit lies below a 200-megapixel phone's, and its warnings are about metadata.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", module=r"PIL\.(Image|TiffImagePlugin|JpegImagePlugin)$")
+if find_spec("pillow_heif"):
+    from pillow_heif import register_heif_opener
 
-_DEPTHS = (*range(1, 9), 10, 12, 14, 16)
+    register_heif_opener()
+    FORMATS.append("HEIF")
+
 _END_OF_JPEG = b"\xff\xd9"
 
 
@@ -31,35 +38,53 @@ class TooLargeError(Exception):
     """The header states more than `MAX_PIXELS`."""
 
 
-def upright_size(file: IO[bytes]) -> Size:
-    """Width and height from the header alone."""
-    image = _open(file)
-    return (image.height, image.width) if _orientation(image) > 4 else image.size
+class Header(NamedTuple):
+    """The upright image's size, and the EXIF orientation, from 1 to 8, that `decode` undoes."""
+
+    size: Size
+    orientation: int
+    is_tiff: bool
 
 
-def exif_orientation(file: IO[bytes]) -> int:
-    """The EXIF orientation, from 1 to 8, that `decode` undoes."""
-    return _orientation(_open(file))
+def read_header(file: IO[bytes]) -> Header:
+    """What is known without decoding."""
+    if is_tiff := tiffs.is_tiff(file):
+        (width, height), orientation = tiffs.stored_size_and_orientation(file)
+        _check_size(width, height)
+    else:
+        image = _open(file)
+        (width, height), orientation = image.size, _orientation(image)
+    return Header((height, width) if orientation > 4 else (width, height), orientation, is_tiff)
 
 
 def decode(file: IO[bytes], *, color: bool) -> Array:
     """(H, W) grey or (H, W, 3) RGB. A damaged file raises whatever its decoder raises."""
+    pixels, orientation = _decode_tiff(file) if tiffs.is_tiff(file) else _decode(file, color)
+    if pixels.ndim == 3 and pixels.shape[2] == 4:
+        pixels = _on_white(pixels)
+    pixels = to_8_bits(pixels)
+    if (pixels.ndim == 3) != color:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if color else cv2.COLOR_RGB2GRAY)
+    return _turn_upright(pixels, orientation)
+
+
+def _decode_tiff(file: IO[bytes]) -> tuple[Array, int]:
+    orientation = read_header(file).orientation
+    if (pixels := tiffs.grey_or_rgb(file)) is not None:
+        return pixels, orientation
+    return _pixels(_open(file)), 1  # Pillow knows the other colour spaces, and turns TIFFs itself.
+
+
+def _decode(file: IO[bytes], color: bool) -> tuple[Array, int]:
     image = _open(file)
     orientation = _orientation(image)
     if image.format == "PNG":
         _open(file).verify()  # Decoding alone ignores the checksums.
     if image.format in ("JPEG", "MPO"):
-        pixels = _decode_jpeg(image, file, color)
-    elif _has_deep_colour(image):
-        pixels = _decode_with_opencv(_content(file))
-    else:
-        pixels = _pixels(image)
-    if pixels.ndim == 3 and pixels.shape[2] == 4:
-        pixels = _on_white(pixels)
-    pixels = _to_8_bits(pixels)
-    if (pixels.ndim == 3) != color:
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if color else cv2.COLOR_RGB2GRAY)
-    return _turn_upright(pixels, orientation)
+        return _decode_jpeg(image, file, color), orientation
+    if _has_deep_colour(image):
+        return _decode_with_opencv(_content(file)), orientation
+    return _pixels(image), orientation
 
 
 def _open(file: IO[bytes]) -> ImageFile.ImageFile:
@@ -67,9 +92,13 @@ def _open(file: IO[bytes]) -> ImageFile.ImageFile:
         image = Image.open(file, formats=FORMATS)
     except Image.DecompressionBombError:
         raise TooLargeError(f"over {2 * MAX_PIXELS // 10**6} megapixels") from None
-    if image.width * image.height > MAX_PIXELS:
-        raise TooLargeError(f"{image.width} x {image.height} pixels")
+    _check_size(*image.size)
     return image
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise TooLargeError(f"{width} x {height} pixels")
 
 
 def _content(file: IO[bytes]) -> bytes:
@@ -78,8 +107,7 @@ def _content(file: IO[bytes]) -> bytes:
 
 
 def _orientation(image: Image.Image) -> int:
-    """The EXIF orientation still to be applied. Both TIFF decoders apply their own."""
-    if image.format == "TIFF" or "exif" not in image.info:
+    if "exif" not in image.info:
         return 1
     exif = Image.Exif()
     try:
@@ -118,8 +146,6 @@ def _decode_jpeg(image: ImageFile.ImageFile, file: IO[bytes], color: bool) -> Ar
 
 
 def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return image.mode in ("RGB", "RGBA") and 16 in image.tag_v2[TiffImagePlugin.BITSPERSAMPLE]
     layout: Any = image.tile[0][3] if image.tile else ""
     if image.format == "PPM":
         return isinstance(layout, tuple) and isinstance(layout[-1], int) and layout[-1] > 255
@@ -145,17 +171,6 @@ def _pixels(image: Image.Image) -> Array:
 
 def _on_white(pixels: Array) -> Array:
     """Show RGBA as a viewer does: colours hidden by transparency must give no keypoints."""
-    colour = _to_8_bits(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB))
-    alpha = cv2.merge([_to_8_bits(pixels[..., 3].copy())] * 3)
+    colour = to_8_bits(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB))
+    alpha = cv2.merge([opacity(pixels[..., 3])] * 3)
     return cv2.bitwise_not(cv2.multiply(cv2.bitwise_not(colour), alpha, scale=1 / 255))
-
-
-def _to_8_bits(pixels: Array) -> Array:
-    """Scale by the smallest bit depth that holds the values, so 12-bit content isn't black."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
-    low, high = min(float(values.min()), 0.0), float(values.max())
-    white = next((2**bits - 1 for bits in _DEPTHS if high - low < 2**bits - 0.5), high - low)
-    scale = 255 / white
-    return cv2.convertScaleAbs(values, alpha=scale, beta=-low * scale)

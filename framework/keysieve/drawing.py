@@ -14,6 +14,7 @@ import numpy as np
 from keysieve.arrays import Array
 from keysieve.errors import KeysieveError
 from keysieve.files import atomically
+from keysieve.listing import SIGNATURE
 
 SELECTION_LEGEND = "Large blue points are kept; small orange points are dropped."
 COMPONENTS_LEGEND = "Points of one component share a colour; isolated points are small and grey."
@@ -122,10 +123,12 @@ def save_picture(path: Path, image: Array) -> None:
     suffix = path.suffix.lower()
     if suffix not in (".jpg", ".jpeg", ".png"):
         raise KeysieveError(f"{path}: a picture's name must end in .jpg or .png.")
-    options = [] if suffix == ".png" else [cv2.IMWRITE_JPEG_QUALITY, 82]
-    _, encoded = cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)
+    from PIL import Image, PngImagePlugin
+
+    note = PngImagePlugin.PngInfo()
+    note.add_text("Comment", SIGNATURE)
     with atomically(path) as partial:
-        partial.write_bytes(encoded.tobytes())
+        Image.fromarray(image).save(partial, quality=82, comment=SIGNATURE, pnginfo=note)
 
 
 def _fit(image: Array, width: int, height: int) -> tuple[Array, Array]:

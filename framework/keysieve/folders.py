@@ -1,6 +1,5 @@
 """Detects and selects in a plain folder of photographs, for `keysieve select` and `index`."""
 
-import os
 import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Self
 
 from keysieve.arrays import Array
 from keysieve.errors import ImageError, KeysieveError
-from keysieve.features import Features
+from keysieve.files import check_target
 from keysieve.photos import Photo, photos_in
 from keysieve.plan import Plan
 from keysieve.registry import registry
@@ -19,7 +18,7 @@ from keysieve.stages.bench import Bench
 from keysieve.stages.evidence import Evidence
 from keysieve.stages.fitted import View
 from keysieve.stages.saved import SavedSieve, descriptor_type
-from keysieve.stages.selection import Sieve
+from keysieve.stages.selection import Sieve, cut
 from keysieve.stages.thinning import Thinning, thin
 from keysieve.stages.training import Trainer
 
@@ -48,17 +47,6 @@ def plan_from(overrides: Sequence[str], also: Collection[str] = ()) -> Plan:
     for failure in registry().failures:
         print(f"Warning: {failure}", file=sys.stderr)
     return plan
-
-
-def check_target(path: Path, *, overwrite: bool) -> None:
-    """Refuse to write over a folder, over a file unasked, or where nothing can be written."""
-    if path.is_dir():
-        raise KeysieveError(f"{path} is a folder. Name a file to write.")
-    if os.path.lexists(path) and not overwrite:
-        raise KeysieveError(f"{path} exists already. Give another name, or add --overwrite.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise KeysieveError(f"Can't write {path}: {folder} is not a folder that you may write in.")
 
 
 def check_targets(plan: Plan, path: Path, *, overwrite: bool, extends: bool = False) -> None:
@@ -121,12 +109,10 @@ class SiftedFolder:
         views, budgets = [View(photo) for photo in photos], [plan.settings.budget] * len(photos)
         return cls(plan, photos, trainer, sieve, thin(sieve, bench, runner, views, budgets))
 
-    def best_first(self, position: int) -> tuple[Features, Array | None]:
-        """One photograph's kept features in its original pixels, and their weights."""
+    def best_first(self, position: int) -> tuple[Array, Array | None]:
+        """The rows that are kept of one photograph's features, and their weights."""
         bench, photo = self.trainer.evidence.bench, self.photos[position]
-        ranked, count = self.sieve.ranked(bench, View(photo)), self.thinning.counts[position]
-        weights = None if ranked["weights"] is None else ranked["weights"][:count]
-        return bench.original_features(photo).take(ranked["rows"][:count]), weights
+        return cut(self.sieve.ranked(bench, View(photo)), self.plan.settings.budget)
 
     def save_selector(self) -> None:
         """Write the fitted selector, if the plan asks for that."""

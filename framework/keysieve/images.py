@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
 from keysieve.arrays import Array
 from keysieve.errors import ImageError
 from keysieve.geometry import Size
-from keysieve.listing import find_files
+from keysieve.listing import find_files, is_signed
 
-EXTENSIONS = {
+_COMMON = {
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".ppm", ".pgm", ".pbm", ".pnm", ".bmp", ".gif",
     ".tif", ".tiff", ".webp",
 }  # fmt: skip
-UNSUPPORTED = {
-    ".heic", ".heif", ".avif", ".jxl", ".jp2", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf",
-    ".raf", ".rw2",
-}  # fmt: skip
+_PHONES = {".heic", ".heif", ".hif", ".avif"}
+UNSUPPORTED = {".jxl", ".jp2", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"}
 """Photographs that must be converted first. They are listed, so that none is passed over."""
+
+_IMAGES = _COMMON | _PHONES | UNSUPPORTED
 
 _CONVERT = "Convert it to JPEG, for example with ImageMagick: magick mogrify -format jpg FILES"
 
@@ -36,22 +37,37 @@ def image_size(path: Path) -> Size:
     from keysieve import decoding
 
     with _opened(path) as file:
-        return decoding.upright_size(file)
+        return decoding.read_header(file).size
+
+
+def exif_orientation(path: Path, *, of_tiff: bool = True) -> int:
+    """The EXIF orientation, from 1 to 8, that reading this image undoes.
+
+    Args:
+        of_tiff: False gives 1 for a TIFF. OpenCV, and so hloc, turns those upright even when it
+            is told to ignore the tag.
+    """
+    from keysieve import decoding
+
+    with _opened(path) as file:
+        header = decoding.read_header(file)
+    return 1 if header.is_tiff and not of_tiff else header.orientation
+
+
+def is_image(path: Path) -> bool:
+    """Whether a file is named as an image."""
+    return path.suffix.lower() in _IMAGES
 
 
 def find_images(folder: Path) -> list[Path]:
-    """Every image file below `folder`, sorted.
+    """Every image file below `folder`, sorted, but for the pictures that keysieve drew.
 
-    A HEIC or raw file is left out only where a readable image of the same name lies beside it.
+    A phone's or a camera's original is left out where a converted image of the same name lies
+    beside it.
     """
-    files = [(path, path.suffix.lower()) for path in find_files(folder)]
-    readable = {str(path)[: -len(suffix)] for path, suffix in files if suffix in EXTENSIONS}
-    return [
-        path
-        for path, suffix in files
-        if suffix in EXTENSIONS
-        or (suffix in UNSUPPORTED and str(path.with_suffix("")) not in readable)
-    ]
+    images = [path for path in find_files(folder) if is_image(path) and not is_signed(path)]
+    converted = {path.with_suffix("") for path in images if path.suffix.lower() in _COMMON}
+    return [p for p in images if p.suffix.lower() in _COMMON or p.with_suffix("") not in converted]
 
 
 @contextmanager
@@ -94,6 +110,8 @@ def _what_it_is(start: bytes) -> str:
         return "it is an HTML page, not an image; its download probably failed. Fetch it again."
     if start.startswith(b"version https://git-lfs"):
         return "it is a Git LFS pointer, not an image. Run `git lfs pull`."
-    if start[4:8] == b"ftyp":
-        return f"it is HEIC, AVIF or a video under another name. {_CONVERT}"
+    if start[4:8] == b"ftyp" and b"avif" not in start[:40] and not find_spec("pillow_heif"):
+        return (
+            'it is HEIC, which needs an extra: run `pip install ".[heic]"` in a clone of keysieve.'
+        )
     return "it is not an image in a known format, or is truncated. Replace or convert it."

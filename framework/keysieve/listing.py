@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from keysieve.errors import KeysieveError
@@ -9,7 +10,30 @@ from keysieve.errors import KeysieveError
 OUTPUT_MARKER = ".keysieve"
 """A folder that holds a file of this name was written by keysieve, and is never input."""
 
-_CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found"}
+SIGNATURE = "Written by keysieve"
+"""Stands near the start or the end of each file that keysieve may write among a user's own."""
+
+_CLUTTER = {
+    "__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "lost+found",
+    "mlflow-artifacts", "mlartifacts", "mlruns",
+}  # fmt: skip
+_SIGNED_WITHIN = 2048
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder of this name is hidden, or was left by a system or by MLflow."""
+    return name.startswith(".") or name.lower() in _CLUTTER
+
+
+def is_signed(path: Path) -> bool:
+    """Whether keysieve wrote this file. Copies and renamed files are known too."""
+    signature = SIGNATURE.encode()
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        if signature in file.read(_SIGNED_WITHIN):
+            return True
+        file.seek(-len(signature), os.SEEK_END)
+        return file.read() == signature
+    return False
 
 
 def find_files(folder: Path) -> list[Path]:
@@ -28,7 +52,7 @@ def find_files(folder: Path) -> list[Path]:
 
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name.lower() in _CLUTTER:
+        if is_clutter(entry.name):
             continue
         path = folder / entry.name
         if entry.is_dir():

@@ -5,7 +5,7 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 from keysieve.contracts.plugin import check_options
 from keysieve.errors import KeysieveError, suggestion
@@ -53,6 +53,17 @@ def build_options(
         raise KeysieveError(f"{prefix[:-1]}: {error}") from error
     check_options(instance, prefix)
     return instance
+
+
+def text_options(cls: type, prefix: str = "") -> set[str]:
+    """The options that hold text or a list of it, so that 1.10 must not become a number."""
+    names = set()
+    for name, hint in _hints(cls).items():
+        if isinstance(hint, type) and is_dataclass(hint):
+            names |= text_options(hint, f"{prefix}{name}.")
+        elif get_origin(hint) is not dict and {hint, *get_args(hint)} & {str, Path, list[str]}:
+            names.add(prefix + name)
+    return names
 
 
 @cache

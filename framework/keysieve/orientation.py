@@ -1,22 +1,14 @@
 """Moving features between the upright image and the pixels as its file stores them.
 
-keysieve turns every image upright by its EXIF orientation. COLMAP and hloc ignore that tag.
+keysieve turns every image upright by its EXIF orientation. COLMAP ignores that tag, and so does
+hloc in all but TIFFs.
 """
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from keysieve.features import Features
-
-
-def exif_orientation(path: Path) -> int:
-    """The EXIF orientation, from 1 to 8, that reading this readable image undoes."""
-    from keysieve import decoding
-
-    with path.open("rb") as file:
-        return decoding.exif_orientation(file)
 
 
 def to_upright(features: Features, orientation: int) -> Features:

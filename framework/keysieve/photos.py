@@ -8,7 +8,8 @@ import cv2
 
 from keysieve.arrays import Array
 from keysieve.errors import ImageError
-from keysieve.images import find_images, read_image
+from keysieve.geometry import Size, size_of
+from keysieve.images import find_images, image_size, read_image
 from keysieve.keys import digest, file_digest
 from keysieve.warps import Warp
 
@@ -43,6 +44,13 @@ class Photo:
         if self.warp is None and self.crop is None:
             return self.source_key
         return digest(self.source_key, self.warp and astuple(self.warp), self.crop)
+
+    def size(self) -> Size:
+        """Width and height. A plain file's come from its header."""
+        is_plain = self.warp is None and self.crop is None
+        if is_plain and isinstance(self.source, Path):
+            return image_size(self.source)
+        return size_of(self.load())
 
     def load(self, *, color: bool = False) -> Array:
         """The pixels as uint8: (H, W) grey, or (H, W, 3) RGB with `color`."""

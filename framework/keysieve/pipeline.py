@@ -13,7 +13,7 @@ import cv2
 
 from keysieve.cache import Cache, processor
 from keysieve.comparison import Comparison
-from keysieve.contracts.datasets import MatchingData
+from keysieve.contracts.datasets import MatchingData, RetrievalData
 from keysieve.contracts.selectors import Selector
 from keysieve.errors import ImageError, KeysieveError
 from keysieve.features import Features
@@ -32,6 +32,7 @@ from keysieve.summary import summarise
 from keysieve.tasks import data as datasets
 from keysieve.tasks.base import Trial
 from keysieve.tasks.data import Data
+from keysieve.tasks.labels import refuse_stray_box, without_copies
 from keysieve.tasks.matching import MatchingTrial
 from keysieve.tasks.retrieval import RetrievalTrial, query_folds
 
@@ -48,7 +49,9 @@ def workplace(plan: Plan, *, quiet: bool = False) -> Iterator[tuple[Bench, Runne
         else:
             from keysieve.cluster import cluster_runner
 
-            with cluster_runner(settings.scheduler, settings.cache_folder, quiet=quiet) as runner:
+            plugins = [plan.detector, *plan.fittables(), *plan.controls.values()]
+            place = settings.scheduler, settings.cache_folder
+            with cluster_runner(*place, [*map(type, plugins)], quiet=quiet) as runner:
                 yield bench, runner
 
 
@@ -91,15 +94,25 @@ def _trials(plan: Plan, data: Data, bench: Bench, runner: Runner) -> list[tuple[
 
 
 def _checked_trials(
-    plan: Plan, data: Data, bench: Bench, runner: Runner
-) -> tuple[list[tuple[Trial, Trainer]], float]:
+    plan: Plan, data: Data, bench: Bench, runner: Runner, result: Result
+) -> tuple[Data, list[tuple[Trial, Trainer]], float]:
     """Refuse what can be refused from a few images, then detect in all; also gives its seconds."""
     datasets.read_all(data, runner)
+    warnings: list[str] = []
+    if isinstance(data, RetrievalData):
+        for query in data.queries:
+            refuse_stray_box(query)
+        data, warnings = without_copies(data)
+        datasets.check_data(data, plan.dataset.name)
     trials = _trials(plan, data, bench, runner)
     trial, trainer = trials[0]
+    if plan.saved is not None:
+        plan.saved.refuse_seen({key: id for each, _ in trials for key, id in each.unseen.items()})
     plan.check_features(bench.features(trial.stored[0].photo))
     trainer.refuse_hopeless_size(w for plugin in plan.fittables() for w in plugin.needs().words)
-    return trials, datasets.detect_all(data, bench, runner)
+    seconds = datasets.detect_all(data, bench, runner)
+    result.warnings += warnings
+    return data, trials, seconds
 
 
 def _skip_unreadable(
@@ -143,23 +156,23 @@ def run(plan: Plan, data: Data, result: Result, *, quiet: bool = False) -> None:
     result.warnings += data.warnings
     with workplace(plan, quiet=quiet) as (bench, runner):
         try:
-            trials, detection = _checked_trials(plan, data, bench, runner)
+            data, trials, detection = _checked_trials(plan, data, bench, runner, result)
         except ImageError:
             data, skipped = _skip_unreadable(data, settings, bench, runner, result)
             datasets.check_data(data, plan.dataset.name)
-            trials, detection = _checked_trials(plan, data, bench, runner)
+            data, trials, detection = _checked_trials(plan, data, bench, runner, result)
         first, trainer = trials[0]
         result.task, result.primary = str(plan.task), first.primary
         result.benchmark = datasets.fingerprint(data, skipped)
-        if plan.saved is not None and plan.task == "retrieval":
-            plan.saved.refuse_seen({key for _, each in trials for key in each.queries})
+        result.provenance = {"code": plan.code()}
         sample = bench.features(first.stored[0].photo)
         controls = _usable_controls(plan, sample, result)
         folds = [Comparison(plan, trial, trainer, controls) for trial, trainer in trials]
 
         rows = summarise(result, folds)
-        result.caveats = {p.name: p.caveat for p in plan.fittables() if p.caveat}
-        result.provenance = {
+        shown = [*plan.fittables(), *controls.values()]
+        result.caveats = {plugin.name: plugin.caveat for plugin in shown if plugin.caveat}
+        result.provenance |= {
             "dataset": {
                 "name": plan.dataset.name,
                 "fingerprint": result.benchmark,

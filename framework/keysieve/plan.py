@@ -14,6 +14,8 @@ from keysieve.contracts.reducers import Reducer
 from keysieve.contracts.selectors import Selector
 from keysieve.errors import KeysieveError
 from keysieve.features import Features
+from keysieve.fingerprints import framework_key, look_again, path_key, plugin_key
+from keysieve.keys import joined
 from keysieve.options import build_options, options_of
 from keysieve.registry import describe, make_plugin, rebuild
 from keysieve.settings import Settings
@@ -49,6 +51,7 @@ class Plan:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """Build from nested plain values, in which each plugin is a mapping with a "name"."""
+        look_again()
         values = dict(config)
         groups = {}
         for slot in dict.fromkeys([*DEFAULT_PLUGINS, *SELECTOR_SLOTS]):
@@ -89,6 +92,18 @@ class Plan:
         """The inverse of `from_config`."""
         described = {slot: plugin and describe(plugin) for slot, plugin in self.plugins().items()}
         return described | options_of(self.settings)
+
+    def code(self) -> dict[str, str]:
+        """Digests of the code and the files behind each slot, which its options don't show."""
+        slots = {slot: p for slot, p in self.plugins().items() if p and slot != "dataset"}
+        keys = {slot: plugin_key(plugin) for slot, plugin in slots.items()}
+        if self.saved is not None:
+            keys["selector"] = self.saved.sieve.key
+        return keys | {
+            "controls": joined(*map(plugin_key, self.controls.values())),
+            "vocabulary": path_key(self.settings.vocabulary.train or ""),
+            "keysieve": framework_key(),
+        }
 
     @property
     def thins(self) -> bool:
@@ -162,11 +177,17 @@ class Plan:
             check_plugin_fits(plugin, self.detector, sample)
 
 
+def _has_column(features: Features, name: str) -> bool:
+    """Programs that have no sizes or scores fill in zeros."""
+    column = getattr(features, name)
+    return column is not None and (name == "angle" or len(column) < 2 or bool(column.any()))
+
+
 def check_plugin_fits(plugin: Fittable, detector: Detector | None, sample: Features) -> None:
     """Refuse a plugin that needs what these features or their detector lack."""
     needs, label = plugin.needs(), f"{plugin.kind}={plugin.name}"
     source = "these features" if detector is None else f"the features of detector={detector.name}"
-    if lacking := [name for name in needs.columns if getattr(sample, name) is None]:
+    if lacking := [name for name in needs.columns if not _has_column(sample, name)]:
         raise KeysieveError(
             f"{label} needs each keypoint's {' and '.join(lacking)}; {source} have none."
         )

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, is_dataclass
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,8 +22,9 @@ from keysieve.contracts.plugin import Plugin
 from keysieve.contracts.reducers import Reducer
 from keysieve.contracts.selectors import Selector
 from keysieve.errors import KeysieveError, suggestion
+from keysieve.fingerprints import class_key
 from keysieve.options import build_options, options_of
-from keysieve.sources import drop_stale_bytecode, module_file
+from keysieve.sources import drop_stale_bytecode, home_of
 
 KINDS: dict[str, type[Plugin]] = {
     base.kind: base for base in (Dataset, Detector, Selector, Matcher, Encoder, Reducer)
@@ -102,7 +104,7 @@ def _import_file(path: Path) -> types.ModuleType:
         raise ImportError(f"a module named '{path.stem}' is already in use; rename the file")
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    drop_stale_bytecode(path.stem, path)
+    drop_stale_bytecode(path)
     module = sys.modules[path.stem] = types.ModuleType(path.stem)
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
@@ -120,9 +122,9 @@ def _import_file(path: Path) -> types.ModuleType:
 
 
 def _import_package(point: EntryPoint) -> object:
-    # Following the imports of all the built-in plugins would slow every start.
-    if _source(point) != "keysieve" and (file := module_file(point.module)):
-        drop_stale_bytecode(point.module, file)
+    top = point.module.partition(".")[0]
+    if _source(point) != "keysieve" and (spec := find_spec(top)) and spec.origin:
+        drop_stale_bytecode(home_of(top, Path(spec.origin)))
     return point.load()
 
 
@@ -148,6 +150,9 @@ def _discover(files: str) -> Registry:
             found.failures.append(
                 f"Plugin {source} failed to load: {type(error).__name__}: {error}"
             )
+    for cls, source in found.sources.items():
+        if source != "keysieve":
+            class_key(cls)  # Notes its files as they were when it was imported.
     return found
 
 

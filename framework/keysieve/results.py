@@ -4,16 +4,22 @@ import csv
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from math import isclose, nan
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal, Self
 
 from keysieve.errors import KeysieveError
+from keysieve.keys import digest
+from keysieve.result_schema import check_stored_result
 
 FORMAT = 1
 RESULT_FILE = "result.json"
 ITEMS_FILE = "items.csv"
 CONFIG_FILE = "config.yaml"
 
+_LABELS = ("item", "group")
+_NOT_AVERAGED = ("keypoints_detected", "keypoints_kept", "time_match_s")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
@@ -30,7 +36,8 @@ class Result:
         config: Every option, nested; each plugin is a mapping with a "name".
         benchmark: A digest of the images, ground truth and scoring protocol. Only runs that share
             it may be ranked together.
-        provenance: The dataset, what each model was fitted on, versions and threads.
+        provenance: The dataset, what each model was fitted on, digests of the code, versions and
+            threads; the controls that kept the "same_points", and whether all are "at_chance".
         metrics: Flat map of finite numbers.
         primary: The metric that verdicts rest on.
         controls: Each control's own metrics, by its name.
@@ -62,19 +69,31 @@ class Result:
     def to_json(self) -> str:
         """The text of result.json."""
         stored = {name: value for name, value in asdict(self).items() if name != "folder"}
+        stored["provenance"]["checksum"] = _checksum(stored)
         return json.dumps({"format": FORMAT, **stored}, indent=2, allow_nan=False) + "\n"
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """Read the run in `folder`."""
+        """Read the run in `folder`, or say that its result.json is damaged."""
         path = folder / RESULT_FILE
         try:
             stored = json.loads(path.read_bytes())
             if (version := stored.pop("format")) > FORMAT:
                 raise KeysieveError(f"{path} has format {version}; upgrade keysieve to read it.")
+            check_stored_result(stored)
+            if stored["provenance"].pop("checksum", None) not in (None, _checksum(stored)):
+                raise ValueError("its options or figures have changed since the run")
             return cls(**stored, folder=folder)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise KeysieveError(f"{path} is not a readable keysieve result: {error}") from error
+            raise KeysieveError(f"{path} is damaged, or is no keysieve result: {error}") from error
+
+    def shortfall(self, control: str) -> str:
+        """Such as "69 points an image against 294", if a control kept fewer points than the run."""
+        own, theirs = (m.get("keypoints_kept", 0) for m in (self.metrics, self.controls[control]))
+        if theirs >= own - 1e-6:
+            return ""
+        digits = 0 if own - theirs >= 1 else 2
+        return f"{theirs:,.{digits}f} points an image against {own:,.{digits}f}"
 
     def options(self) -> dict[str, Any]:
         """The config, flat and named as on the command line: `selector`, `selector.gamma`."""
@@ -86,15 +105,54 @@ class Result:
         "item" and "group" are text. The other columns are numbers: the run's metrics, and
         `<metric>_of_<control>` for each control. A metric undefined for a row is left out of it.
         """
-        with (self.folder / ITEMS_FILE).open(newline="", encoding="utf-8") as file:
-            return [
+        path = self.folder / ITEMS_FILE
+        try:
+            with path.open(newline="", encoding="utf-8-sig") as file:
+                columns, *lines = filter(any, csv.reader(file))
+            rows = [
                 {
-                    name: cell.removeprefix("'") if name in ("item", "group") else float(cell)
-                    for name, cell in row.items()
-                    if cell or name in ("item", "group")
+                    name: cell.removeprefix("'") if name in _LABELS else float(cell)
+                    for name, cell in zip(columns, line, strict=True)
+                    if cell or name in _LABELS
                 }
-                for row in csv.DictReader(file)
+                for line in lines
             ]
+            self._check_items(rows, columns)
+        except (OSError, ValueError, KeyError, csv.Error) as error:
+            raise KeysieveError(f"{path} is missing or damaged: {error}") from error
+        return rows
+
+    def _check_items(self, rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
+        """The table must be the one that the run's figures are the means of."""
+        dataset = self.provenance["dataset"]
+        if len(rows) != dataset["items"]:
+            raise ValueError(f"it has {len(rows)} rows, and the run had {dataset['items']}")
+        is_regrouped = len({row["group"] for row in rows}) != dataset["groups"]
+        if is_regrouped or self.provenance.get("labels") not in (None, labels_key(rows)):
+            raise ValueError("its items and groups are not those of the run")
+        means = self.metrics | {
+            f"{name}_of_{control}": value
+            for control, own in self.controls.items()
+            for name, value in own.items()
+        }
+        primary = [self.primary, *(f"{self.primary}_of_{control}" for control in self.controls)]
+        for name in sorted({*columns, *primary} - {*_LABELS, *_NOT_AVERAGED}):
+            mean = fmean([row[name] for row in rows if name in row] or [nan])
+            if not isclose(mean, means.get(name, nan), rel_tol=1e-7, abs_tol=1e-7):
+                raise ValueError(f"its column {name} doesn't agree with {RESULT_FILE}")
+
+
+def _checksum(stored: Mapping[str, Any]) -> str:
+    parts = ("config", "benchmark", "primary", "metrics", "controls", "verdicts")
+    return digest([stored[name] for name in parts])
+
+
+def labels_key(rows: Sequence[Mapping[str, Any]]) -> str:
+    """A digest of the rows' items and groups, as items.csv holds them."""
+    texts = (
+        [row[name].encode(errors="backslashreplace").hex() for name in _LABELS] for row in rows
+    )
+    return digest(sorted(texts))
 
 
 def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -110,7 +168,10 @@ def flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def find_runs(folders: Iterable[Path]) -> list[Path]:
     """The run folders among `folders`, which may be runs, `runs` folders or output folders."""
-    patterns = (RESULT_FILE, f"*/{RESULT_FILE}", f"runs/*/{RESULT_FILE}")
+    # Either file marks a run, so that one which has lost the other is reported.
+    patterns = [
+        above + name for above in ("", "*/", "runs/*/") for name in (RESULT_FILE, ITEMS_FILE)
+    ]
     found = {
         path.parent.resolve()
         for folder in folders

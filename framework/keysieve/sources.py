@@ -1,94 +1,136 @@
-"""Finds the source files that a plugin's module depends on, without running them."""
+"""Lists every file that a plugin may use, by where it lies rather than by what the plugin does.
+
+Imports and reads can't be followed with certainty. A file too many costs a cache hit, and a file
+too few gives a wrong result.
+"""
 
 import ast
+import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from importlib.machinery import all_suffixes
-from importlib.util import cache_from_source, find_spec, resolve_name
+from importlib.util import cache_from_source
 from pathlib import Path
-from typing import NamedTuple
+
+from keysieve.images import is_image
+from keysieve.listing import OUTPUT_MARKER, is_clutter, is_signed
+
+_LIBRARY_FOLDERS = ("site-packages", "dist-packages")
+_NOT_ENTERED = {"__pycache__", "node_modules", *_LIBRARY_FOLDERS}
+_MARKERS = {OUTPUT_MARKER, "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+# Logs, documents and databases change all the time, and keysieve's own can't all be signed.
+_RECORDS = re.compile(r".*(\.(log|out|err|md|tex|pdf|html?|ipynb|db(-\w+)?)|~)")
 
 
-class Sources(NamedTuple):
-    """The author's own files, and the top-level names of the installed libraries they import."""
+def home_of(name: str, file: Path) -> Path:
+    """The top-level package of the module `name` in `file`, or the file itself if it has none."""
+    depth = name.count(".") + (file.name == "__init__.py")
+    return file.parents[min(depth, len(file.parents)) - 1] if depth else file
 
-    files: list[Path]
-    libraries: set[str]
+
+def own_files(home: Path) -> list[Path]:
+    """All that is in a package. For a lone file, all beside it, but the images in subfolders."""
+    if home.is_dir():
+        return files_at(home)
+    if home.parent.name in _LIBRARY_FOLDERS:
+        return [home]
+    return [home, *_walk(home.parent, set(), images=1)]
 
 
-def sources_of(name: str, file: Path) -> Sources:
-    """Follow the imports of the module `name` in `file`, also those inside functions.
+def named_files(module: Path) -> list[Path]:
+    """The files that a string in a module's source names, and those in subfolders that one does."""
+    with suppress(SyntaxError, ValueError, OSError):
+        nodes = ast.walk(ast.parse(module.read_bytes()))
+        values = {node.value for node in nodes if isinstance(node, ast.Constant)}
+        found: list[Path] = []
+        for text in (value for value in values if isinstance(value, str)):
+            places = [module.parent / text, Path(os.path.expanduser(text))]  # noqa: PTH111
+            found += filter(os.path.isfile, places)
+            if re.match(r"\w", folder := text.partition("/")[0]):
+                found += files_at(module.parent / folder)
+        return found
+    return []
 
-    Its own package is followed, and so is any code that isn't installed as a release: modules
-    beside a lone file, and other editable packages.
-    """
-    root = file.parents[name.count(".") + (file.name == "__init__.py")]
-    homes: dict[str, Path | None] = {name.partition(".")[0]: root}
-    files, pending = {name: file}, [name]
-    while pending:
-        module = pending.pop()
-        for imported in _imports(module, files[module]):
-            top = imported.partition(".")[0]
-            if top == "keysieve" or top in sys.stdlib_module_names or imported in files:
+
+def importable_files() -> list[Path]:
+    """The modules and packages that can be imported, other than installed releases."""
+    found = []
+    for folder in _development_folders():
+        for path in folder.glob("[!.]*"):
+            is_module = path.suffix in (".py", ".so", ".pyd")
+            if not is_module and not os.path.isfile(path / "__init__.py"):  # noqa: PTH113
                 continue
-            if top not in homes:
-                home = _home(top)
-                homes[top] = None if home is None or _holds_releases(home) else home
-            if (home := homes[top]) and (path := _file_in(home, imported)):
-                files[imported] = path
-                pending.append(imported)
-    return Sources(list(files.values()), {top for top, home in homes.items() if home is None})
+            if path.name not in ("keysieve", "keysieve_plugins"):
+                found += files_at(path)
+    return found
 
 
-def module_file(name: str) -> Path | None:
-    """The file that importing `name` would run."""
-    home = _home(name.partition(".")[0])
-    return home and _file_in(home, name)
+def _development_folders() -> set[Path]:
+    paths = [Path(entry).resolve() for entry in sys.path]
+    # Some editable installs are found by an import hook, which maps packages to their folders.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("__editable__"):
+            paths += [Path(place).parent for place in getattr(module, "MAPPING", {}).values()]
+    interpreter = {Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)}
+    return {
+        path
+        for path in paths
+        if path.name not in _LIBRARY_FOLDERS and interpreter.isdisjoint((path, *path.parents))
+    }
 
 
-def drop_stale_bytecode(name: str, file: Path) -> None:
-    """Call this before importing a module, so that Python runs the code that is on disk.
+def installed_releases() -> list[str]:
+    """The name and version of everything that is installed, as in "numpy-2.3.1"."""
+    folders = {Path(entry) for entry in sys.path}
+    return sorted({path.stem.lower() for folder in folders for path in folder.glob("*.dist-info")})
+
+
+def files_at(path: Path) -> list[Path]:
+    """A file, or what is below a folder, or nothing."""
+    if os.path.isdir(path):  # noqa: PTH112  (Path raises on text that is too long for a name)
+        return list(_walk(path, set(), images=sys.maxsize))
+    return [path] if os.path.isfile(path) else []  # noqa: PTH113
+
+
+def _walk(folder: Path, entered: set[Path], *, images: int) -> Iterator[Path]:
+    """Images count on the first `images` levels of folders."""
+    entered.add(folder.resolve())
+    with suppress(OSError):
+        entries = {entry.name: entry for entry in os.scandir(folder)}
+        if len(entered) > 1 and not _MARKERS.isdisjoint(entries):
+            return
+        for name, entry in sorted(entries.items()):
+            path = folder / name
+            if is_clutter(name) or name in _NOT_ENTERED:
+                continue
+            if entry.is_dir():
+                if path.resolve() not in entered:
+                    yield from _walk(path, entered, images=images - 1)
+            elif entry.is_file() and (images > 0 or not is_image(path)) and not _is_output(path):
+                yield path
+
+
+def _is_output(path: Path) -> bool:
+    if path.suffix == ".py":
+        return False
+    is_table = path.suffix == ".csv" and path.with_suffix(".tex").exists()
+    if is_table or _RECORDS.fullmatch(path.name.lower()) or is_signed(path):
+        return True
+    with suppress(OSError):  # Where the shell sends what this process prints.
+        return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
+    return False
+
+
+def drop_stale_bytecode(home: Path) -> None:
+    """Call this before importing a plugin, so that Python runs the code that is on disk.
 
     Python trusts bytecode if its source's size and whole seconds are unchanged, and so misses a
     quick edit.
     """
-    for source in sources_of(name, file).files:
+    own = [] if home.parent.name in _LIBRARY_FOLDERS else own_files(home)
+    for source in (path for path in {*own, *importable_files()} if path.suffix == ".py"):
         with suppress(OSError):
             bytecode = Path(cache_from_source(source))
             if bytecode.stat().st_mtime_ns <= source.stat().st_ctime_ns:
                 bytecode.unlink()
-
-
-def _home(top: str) -> Path | None:
-    """The folder that a top-level module or package is imported from."""
-    with suppress(ImportError, ValueError):
-        if spec := find_spec(top):
-            places = [*(spec.submodule_search_locations or ()), spec.has_location and spec.origin]
-            return Path(places[0]).parent if places[0] else None
-    return None
-
-
-@cache
-def _holds_releases(folder: Path) -> bool:
-    return folder.name in ("site-packages", "dist-packages") or any(folder.glob("*.dist-info"))
-
-
-def _file_in(home: Path, module: str) -> Path | None:
-    stem = home.joinpath(*module.split("."))
-    paths = [stem / "__init__.py", *(Path(f"{stem}{suffix}") for suffix in all_suffixes())]
-    return next((path for path in paths if path.is_file()), None)
-
-
-def _imports(module: str, file: Path) -> Iterator[str]:
-    package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    # Python itself reports a faulty file, with its line, if it is ever imported.
-    with suppress(SyntaxError):
-        for node in ast.walk(ast.parse(file.read_bytes() if file.suffix == ".py" else b"")):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-                source = resolve_name("." * node.level + (node.module or ""), package)
-                yield source
-                yield from (f"{source}.{alias.name}" for alias in node.names)

@@ -64,7 +64,8 @@ def _verdict(result: Result, control: str, *, brief: bool = False) -> Text:
         return Text(f"{text} {'no interval' if brief else why}")
     if not brief:
         text += f" [{result.metrics[f'{label}_low']:+.3f}, {result.metrics[f'{label}_high']:+.3f}]"
-    return Text(f"{text} {verdict}", _STYLES.get(verdict, ""))
+    fewer = " (it keeps fewer points)" if result.shortfall(control) else ""
+    return Text(f"{text} {verdict}{fewer}", _STYLES.get(verdict, ""))
 
 
 def _data_line(result: Result) -> str:

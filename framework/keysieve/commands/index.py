@@ -43,7 +43,8 @@ def run(args: Namespace) -> int:
     from rich.filesize import decimal
 
     from keysieve.contracts.detectors import StoredDetector
-    from keysieve.folders import SiftedFolder, check_target, check_targets, list_photos
+    from keysieve.files import check_target
+    from keysieve.folders import SiftedFolder, check_targets, list_photos
     from keysieve.indexes import Index
     from keysieve.pipeline import workplace
 

@@ -49,7 +49,7 @@ def _sweep(grids: Sequence["Grid"]) -> int:
     from keysieve.experiments.sweep import results_of, run_grids
     from keysieve.plan import Plan
     from keysieve.records import new_id
-    from keysieve.report import write_report
+    from keysieve.report import may_replace, write_report
 
     plan = Plan.from_config(grids[0].first()[0])
     swept = [o.key for grid in grids for o in grid.overrides if len(o.values) > 1]
@@ -62,9 +62,12 @@ def _sweep(grids: Sequence["Grid"]) -> int:
     if any(result.status == "finished" for result in results):
         page = output / "sweeps" / sweep / "report.html"
         write_report(results, page)
-        _copy(page, output / "report.html")
-        print(f"Report: {output / 'report.html'}")
-    jobs.mirror(output)
+        if may_replace(latest := output / "report.html"):
+            _copy(page, latest)
+            page = latest
+        print(f"Report: {page}")
+    for folder in dict.fromkeys(result.folder.parents[1] for result in results):
+        jobs.mirror(folder)
     return int(any(result.status == "failed" for result in results))
 
 

@@ -67,7 +67,7 @@ def _draw(path: Path, query: Path, box: "Box | None", matches: Sequence[Path]) -
 
 
 def run(args: Namespace) -> int:
-    from keysieve.folders import check_target
+    from keysieve.files import check_target
     from keysieve.indexes import Index
     from keysieve.photos import Photo
 

@@ -63,14 +63,22 @@ def _refuse_undecodable(names: Sequence[str]) -> None:
 
 
 def _images(sifted: "SiftedFolder", folder: Path) -> Iterator["KeptImage"]:
+    from keysieve.contracts.detectors import StoredArrays, StoredDetector
     from keysieve.exports.images import KeptImage
 
-    evidence, is_sift = sifted.trainer.evidence, sifted.plan.detector.name == "sift"
+    evidence, detector = sifted.trainer.evidence, sifted.plan.detector
     with evidence.runner.progress("Writing", len(sifted.photos)) as advance:
         for position, photo in enumerate(sifted.photos):
-            features, weights = sifted.best_first(position)
-            shrinkage = max(features.image_size) / max(evidence.bench.features(photo).image_size)
-            yield KeptImage(photo.id, folder / photo.id, features, weights, shrinkage, is_sift)
+            rows, weights = sifted.best_first(position)
+            features = evidence.bench.original_features(photo).take(rows)
+            if isinstance(detector, StoredDetector):
+                more = detector.stored_arrays(photo, rows)
+            else:
+                detected_at = evidence.bench.features(photo).image_size
+                shrinkage = max(features.image_size) / max(detected_at)
+                more = StoredArrays(attributes={"keypoints": {"uncertainty": shrinkage}})
+            is_sift = detector.name == "sift"
+            yield KeptImage(photo.id, folder / photo.id, features, weights, is_sift, more)
             advance(1)
 
 
@@ -78,7 +86,8 @@ def run(args: Namespace) -> int:
     from keysieve.exports.colmap import check_colmap, write_colmap
     from keysieve.exports.hloc import write_hloc
     from keysieve.exports.npz import write_npz
-    from keysieve.folders import SiftedFolder, check_target, check_targets, list_photos
+    from keysieve.files import check_target
+    from keysieve.folders import SiftedFolder, check_targets, list_photos
     from keysieve.pipeline import workplace
 
     folder, path = args.folder.expanduser(), args.to.expanduser()

@@ -69,6 +69,8 @@ class RetrievalData:
     Attributes:
         protocol: "revisited" adds the easy, medium and hard mAP; "ukbench" adds the N-S score.
         crop_queries: Cut a query's box out before detection, rather than filter its keypoints.
+        published: Images whose labels a published protocol fixes. Copies among them are scored
+            as it says, with a warning, where others would stop the run or be left out.
     """
 
     database: Sequence[Photo]
@@ -77,6 +79,7 @@ class RetrievalData:
     crop_queries: bool = False
     synthetic: bool = False
     warnings: Sequence[str] = ()
+    published: frozenset[str] = frozenset()
 
 
 class Dataset(Plugin, ABC):

@@ -1,7 +1,9 @@
 """A detector finds and describes an image's keypoints, once."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 from keysieve.arrays import Array
 from keysieve.contracts.plugin import Plugin
@@ -22,12 +24,31 @@ class Detector(Plugin, ABC):
         """The features of a uint8 image, in its pixels."""
 
 
+@dataclass(frozen=True, eq=False)
+class StoredArrays:
+    """What a file holds for some of an image's keypoints, besides what `Features` has room for.
+
+    Attributes:
+        arrays: Arrays by name. Those with an entry for each keypoint are cut to the kept ones.
+        attributes: HDF5 attributes, by the name of their array; "." is the image, "/" the file.
+        hloc: If the file is in hloc's form, its other arrays too, so that they pass unchanged.
+    """
+
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    attributes: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    hloc: Mapping[str, Array] | None = None
+
+
 class StoredDetector(Detector):
     """Reads features that another program found, so it cannot detect in new pixels."""
 
     @abstractmethod
     def read(self, photo: Photo) -> Features:
         """The stored features of `photo`, in its original pixels."""
+
+    def stored_arrays(self, photo: Photo, rows: Array) -> StoredArrays:
+        """What else the file holds for these rows of `read`, for exports to pass on."""
+        return StoredArrays()
 
     def detect(self, image: Array) -> Features:
         raise KeysieveError(

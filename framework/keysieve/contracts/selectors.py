@@ -39,4 +39,8 @@ class Selector(Fittable, ABC):
 
     @abstractmethod
     def select(self, features: Features, context: Context) -> Array | Selection:
-        """Distinct row indices, best first. Not called for an image without keypoints."""
+        """Distinct row indices, best first. Not called for an image without keypoints.
+
+        A filter returns them in rising order or by response. They then keep the order of the
+        selector before it in a chain, or else are ordered by response.
+        """

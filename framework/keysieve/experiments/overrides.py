@@ -1,6 +1,7 @@
 """Overrides as people type them, made safe for Hydra's grammar and checked before any work."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from hydra.core.override_parser.types import Quote, QuotedString, Transformer
 from hydra.errors import HydraException
 
 from keysieve.errors import KeysieveError
-from keysieve.options import build_options
+from keysieve.options import build_options, text_options
 from keysieve.plan import DEFAULT_PLUGINS
 from keysieve.registry import KINDS, make_plugin, registry
 from keysieve.settings import Settings
@@ -24,6 +25,14 @@ _NEVER_SWEPT = ("output", "cache", "save_selector", "name", "scheduler")
 def group_of(slot: str) -> str:
     """Hydra's name for a slot."""
     return slot if slot == SLOTS[slot] else f"{SLOTS[slot]}@{slot}"
+
+
+def is_text(key: str) -> bool:
+    """Whether an option holds text, in the settings or in any plugin of its slot."""
+    slot, _, option = key.partition(".")
+    if slot not in SLOTS:
+        return key in text_options(Settings)
+    return any(option in text_options(cls) for cls in registry().classes[SLOTS[slot]].values())
 
 
 def quoted(text: str) -> str:
@@ -99,7 +108,19 @@ def parse_override(argument: str) -> Override:
         paths = None if is_deliberate else [text]
     if paths is not None and paths != [str(value) for value in values or ()]:
         return Override(key, ",".join(map(quoted, paths)), paths)
+    if is_text(key) and (typed := _as_typed(text)) != text:
+        text, values = typed, _values(typed)
     return Override(key, text, values or [])
+
+
+def _as_typed(text: str) -> str:
+    """`text` with each bare word in quotes that Hydra would read as a number or a switch."""
+
+    def protected(word: re.Match[str]) -> str:
+        [value] = _values(word[0]) or [None]
+        return quoted(word[0].strip()) if isinstance(value, int | float) else word[0]
+
+    return text if re.search(r"""['"({]""", text) else re.sub(r"[^,\[\]]+", protected, text)
 
 
 def _nest(key: str, value: Any) -> dict[str, Any]:

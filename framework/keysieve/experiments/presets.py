@@ -1,5 +1,7 @@
 """Experiment files: the presets, users' own, and the config saved with every run."""
 
+import io
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,14 +12,18 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from keysieve.errors import KeysieveError, suggestion
-from keysieve.experiments.overrides import SLOTS, Override, group_of, parse_override
+from keysieve.experiments.overrides import SLOTS, Override, group_of, is_text, parse_override
 from keysieve.options import options_of
 from keysieve.plan import DEFAULT_PLUGINS
 from keysieve.registry import registry
+from keysieve.settings import Settings
+from keysieve.texts import read_text
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 """Inside the package in a wheel; beside it in a checkout."""
+
+_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\[[^]]*]|\S)+""")
 
 
 @dataclass
@@ -75,35 +81,75 @@ def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
 
 def read_experiment(path: Path) -> Experiment:
     """Read a file in which a plugin is a name, a mapping with a "name", or in `defaults`."""
+    text = read_text(path)
     try:
-        with path.open("rb") as file:
-            values = OmegaConf.to_container(OmegaConf.load(file))
+        values = OmegaConf.to_container(OmegaConf.load(io.StringIO(text)))
         if not values or not isinstance(values, dict):
             raise KeysieveError("it must hold `key: value` lines")
-        return _experiment(values)
+        return _experiment(_as_typed(values, yaml.load(text, yaml.BaseLoader), ""))
     except (yaml.YAMLError, OmegaConfBaseException, OSError, KeysieveError) as error:
         raise KeysieveError(f"{path}: {error}") from error
+
+
+def _normal(key: object) -> str:
+    return str(key).strip().lower().replace("selector@", "")
+
+
+def _as_typed(value: Any, typed: Any, key: str) -> Any:
+    """`value` with the text of `typed` in each option that holds text: YAML reads 1.10 as 1.1."""
+    if isinstance(value, dict):
+        return {
+            name: _as_typed(item, typed.get(name), f"{key}.{_normal(name)}".lstrip("."))
+            if name in typed
+            else item
+            for name, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_as_typed(*pair, key) for pair in zip(value, typed, strict=True)]
+    return typed if isinstance(value, int | float) and is_text(key) else value
 
 
 def _known_as(kind: str, name: str) -> str:
     return name if name in registry().classes[kind] else name.strip().lower()
 
 
-def _experiment(given: Mapping[Any, Any]) -> Experiment:
-    experiment = Experiment()
+def _nested(given: Mapping[Any, Any]) -> dict[str, Any]:
+    """The file's values, with dotted keys unfolded and each plugin as a mapping."""
+    values: dict[str, Any] = {}
+    known = [*options_of(Settings()), *SLOTS, "defaults", "hydra", "sweeps"]
     for dotted, value in given.items():
-        *parents, key = str(dotted).strip().lower().replace("selector@", "").split(".")
+        *parents, key = names = _normal(dotted).split(".")
+        if names[0] not in known:
+            raise KeysieveError(f"there is no option '{dotted}'. {suggestion(names[0], known)}")
         if not parents and key in SLOTS and not isinstance(value, dict):
+            if isinstance(value, list):
+                raise KeysieveError(f"{key} takes one name. To try several, use `sweeps`.")
             value = {} if value is None else {"name": value}
-        holder = experiment.values
+        holder = values
         for parent in parents:
-            holder = holder.setdefault(parent, {})
+            if not isinstance(holder := holder.setdefault(parent, {}), dict):
+                raise KeysieveError(f"{parent} has a value, so there is no option '{dotted}'.")
         both = isinstance(value, dict) and isinstance(holder.get(key), dict)
         holder[key] = holder[key] | value if both else value
+    return values
 
-    for entry in experiment.values.pop("defaults", None) or ():
+
+def _sweeps(given: object) -> list[list[Override]]:
+    lines = given.splitlines() if isinstance(given, str) else given or []
+    if not isinstance(lines, list) or not all(isinstance(line, str | list) for line in lines):
+        raise KeysieveError(
+            "`sweeps` must list lines of overrides, as in `- selector=anms budget=0.1,0.25`"
+        )
+    words = (line if isinstance(line, list) else _WORD.findall(line) for line in lines)
+    return [[parse_override(str(word)) for word in line] for line in words if line]
+
+
+def _experiment(given: Mapping[Any, Any]) -> Experiment:
+    experiment = Experiment(values=_nested(given))
+    defaults = experiment.values.pop("defaults", None) or []
+    for entry in defaults if isinstance(defaults, list) else [defaults]:
         group, name = next(iter(entry.items())) if isinstance(entry, dict) else (entry, None)
-        slot = group.removeprefix("override ").strip(" /").rpartition("@")[2]
+        slot = str(group).removeprefix("override ").strip(" /").rpartition("@")[2]
         if slot in SLOTS:
             experiment.values.setdefault(slot, {}).setdefault("name", name)
         elif slot not in ("_self_", "config"):
@@ -114,7 +160,5 @@ def _experiment(given: Mapping[Any, Any]) -> Experiment:
             experiment.plugins[slot] = registry().find(kind, _known_as(kind, str(name))).name
         if options:
             experiment.values[slot] = options
-    for line in experiment.values.pop("sweeps", None) or ():
-        arguments = line if isinstance(line, list) else str(line).split()
-        experiment.sweeps.append([parse_override(str(argument)) for argument in arguments])
+    experiment.sweeps = _sweeps(experiment.values.pop("sweeps", None))
     return experiment

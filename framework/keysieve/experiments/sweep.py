@@ -1,7 +1,9 @@
 """Runs sweeps through Hydra's sweeper and launchers."""
 
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import chdir
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -16,9 +18,13 @@ from keysieve import terminal
 from keysieve.experiments.compose import Grid, hydra_errors, plain
 from keysieve.experiments.overrides import quoted
 from keysieve.experiments.presets import CONF
+from keysieve.files import atomically, mark_own
 from keysieve.jobs import mirror, run_recording_failure
 from keysieve.parallel import core_count
-from keysieve.results import RESULT_FILE, Result
+from keysieve.results import Result
+
+_POINTER = ".run"
+"""Ends the name of a file that says where a job's record is: its `output` may be its own."""
 
 
 def _job(config: DictConfig) -> None:
@@ -26,10 +32,14 @@ def _job(config: DictConfig) -> None:
     sweep = about.job.name.rpartition("-")[0]
     is_here = about.launcher._target_.endswith("BasicLauncher")
     run_id = f"{about.job.name}{about.job.num:04}"
-    result = run_recording_failure(plain(config), sweep, run_id, quiet=not is_here)
+    # Relative paths mean what they did where they were typed, even with hydra.job.chdir.
+    with chdir(about.runtime.cwd):
+        result = run_recording_failure(plain(config), sweep, run_id, quiet=not is_here)
+        if is_here:  # Jobs elsewhere may not reach the store; the sweep sends theirs at its end.
+            mirror(result.folder.parents[1])
+    with atomically(Path(about.sweep.dir, f"{run_id}{_POINTER}")) as pointer:
+        pointer.write_bytes(os.fsencode(result.folder))
     terminal.show_job(result)
-    if is_here:  # Jobs elsewhere may not reach the store; the sweep sends theirs at its end.
-        mirror(result.folder.parents[1])
 
 
 def _sharing_cores(grid: Grid, config: dict[str, Any], launcher: dict[str, Any]) -> list[str]:
@@ -49,7 +59,8 @@ def _sharing_cores(grid: Grid, config: dict[str, Any], launcher: dict[str, Any])
 
 
 def run_grids(grids: Sequence[Grid], sweep: str, output: Path) -> None:
-    """Run every job. Each leaves a record in `output`, whether it finishes or fails."""
+    """Run every job. Each leaves a record, whether it finishes or fails."""
+    mark_own(output / "sweeps")
     for number, grid in enumerate(grids):
         config, own = grid.first()
         arguments = [
@@ -70,5 +81,5 @@ def run_grids(grids: Sequence[Grid], sweep: str, output: Path) -> None:
 
 def results_of(sweep: str, output: Path) -> list[Result]:
     """The records that a sweep's jobs have left, in the order of the jobs."""
-    files = sorted((output / "runs").glob(f"{sweep}-*/{RESULT_FILE}"))
-    return [Result.load(file.parent) for file in files]
+    pointers = sorted((output / "sweeps" / sweep).glob(f"*/[!.]*{_POINTER}"))
+    return [Result.load(Path(os.fsdecode(pointer.read_bytes()))) for pointer in pointers]

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keysieve.arrays import Array
+from keysieve.contracts.detectors import StoredArrays
 from keysieve.features import Features
-from keysieve.orientation import exif_orientation, to_stored
+from keysieve.images import exif_orientation
+from keysieve.orientation import to_stored
 
 
 class KeptImage(NamedTuple):
@@ -13,17 +15,17 @@ class KeptImage(NamedTuple):
 
     Attributes:
         name: Its path relative to the folder, with forward slashes.
-        shrinkage: The original's size over the size that it was detected at.
         is_sift: Whether the descriptors are OpenCV's SIFT bytes.
+        more: What else the image's imported file held, or the uncertainty of detected positions.
     """
 
     name: str
     path: Path
     features: Features
     weights: Array | None
-    shrinkage: float
     is_sift: bool
+    more: StoredArrays
 
-    def stored(self) -> Features:
+    def stored(self, *, of_tiff: bool = True) -> Features:
         """The features in the pixels as the file stores them, before any EXIF rotation."""
-        return to_stored(self.features, exif_orientation(self.path))
+        return to_stored(self.features, exif_orientation(self.path, of_tiff=of_tiff))

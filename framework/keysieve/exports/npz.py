@@ -1,18 +1,18 @@
 """One NPZ file, with arrays named `<image>/<column>` in keysieve's own conventions."""
 
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from keysieve.archives import writing_npz
 from keysieve.exports.images import KeptImage
 from keysieve.files import atomically
 
 
 def write_npz(path: Path, images: Iterable[KeptImage]) -> None:
-    """Write one image after another; `np.savez` would need all of them in memory."""
-    with atomically(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+    """Write one image after another."""
+    with atomically(path) as partial, writing_npz(partial) as write:
         for image in images:
             features = image.features
             columns = {
@@ -25,7 +25,9 @@ def write_npz(path: Path, images: Iterable[KeptImage]) -> None:
                 "image_size": np.array(features.image_size),
                 "metric": np.array(features.metric),
             }
+            columns |= {name: a for name, a in image.more.arrays.items() if a.dtype != object}
+            if (noise := image.more.attributes.get("keypoints", {}).get("uncertainty")) is not None:
+                columns["uncertainty"] = np.asarray(noise)
             for name, column in columns.items():
                 if column is not None:
-                    with archive.open(f"{image.name}/{name}.npy", "w") as file:
-                        np.save(file, column, allow_pickle=False)
+                    write(f"{image.name}/{name}", column)

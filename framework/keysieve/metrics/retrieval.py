@@ -1,10 +1,13 @@
 """Scores of one ranking, under the Oxford, Revisited and UKBench protocols."""
 
+from functools import cache
+
 import numpy as np
 
 from keysieve.arrays import Array
 
 PRECISION_RANKS = (1, 5, 10)
+_GUESSES = 200
 
 
 def positive_ranks(rank_of: Array, positives: Array, ignored: Array) -> Array:
@@ -18,9 +21,24 @@ def positive_ranks(rank_of: Array, positives: Array, ignored: Array) -> Array:
 
 def average_precision(ranks: Array) -> float:
     """Oxford's trapezoidal average precision, from the ranks of all positives."""
-    found = np.arange(len(ranks))
+    return float(_precisions(ranks).mean())
+
+
+def _precisions(ranks: Array) -> Array:
+    found = np.arange(ranks.shape[-1])
     before = np.where(ranks == 0, 1, found / np.maximum(ranks, 1))
-    return float(np.mean((before + (found + 1) / (ranks + 1)) / 2))
+    return np.asarray((before + (found + 1) / (ranks + 1)) / 2)
+
+
+@cache
+def ap_by_chance(positives: int, images: int) -> tuple[float, float]:
+    """The mean and the deviation of the average precision of rankings at random, by simulation."""
+    if not positives:
+        return 0.0, 0.0
+    rng = np.random.default_rng(0)
+    ranks = np.sort([rng.choice(images, positives, replace=False) for _ in range(_GUESSES)])
+    scores = _precisions(ranks).mean(axis=1)
+    return float(scores.mean()), float(scores.std())
 
 
 def precision_at(ranks: Array, k: int, *, stop_at_last: bool = False) -> float:

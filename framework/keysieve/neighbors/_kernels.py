@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, njit, types, uint64
 
+from keysieve.compiling import compiled
 from keysieve.neighbors import _bounds, _vectors, keys, tiles
 from keysieve.neighbors._bounds import extreme, screen, within
 from keysieve.neighbors._vectors import bit_count, distance, insert, lowest_bit
@@ -142,7 +143,7 @@ def scanner(tile: Tile, holds: str) -> Callable[..., None]:
     )  # fmt: skip
     # Without numba's runtime there are no reference counts for threads to fight over.
     options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-    return njit(signature, cache=True, nogil=True, **options)(scan)
+    return compiled(signature, **options)(scan)
 
 
 def _half_norms(rows, less):  # type: ignore[no-untyped-def]
@@ -160,7 +161,7 @@ def _half_norms(rows, less):  # type: ignore[no-untyped-def]
 @cache
 def half_normer() -> Callable[..., Any]:
     """Compile `(sum(x**2) + 1) // 2 - less * sum(x)`, modulo 2**32, for each row x of bytes."""
-    return njit((_array("u1", 2), types.int64), cache=True, nogil=True)(_half_norms)
+    return compiled((_array("u1", 2), types.int64))(_half_norms)
 
 
 def _add_rows(sums, labels, values):  # type: ignore[no-untyped-def]
@@ -174,4 +175,4 @@ def _add_rows(sums, labels, values):  # type: ignore[no-untyped-def]
 def row_adder(dtype: np.dtype[Any]) -> Callable[..., None]:
     """Compile `sums[labels] += values`, with repeated labels all counted."""
     signature = types.void(_array("f8", 2, written=True), _array("i4"), _array(dtype, 2))
-    return njit(signature, cache=True, nogil=True)(_add_rows)
+    return compiled(signature)(_add_rows)

@@ -1,21 +1,45 @@
 """One self-contained HTML page from any set of runs, and its tables and figures as files."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from keysieve.errors import KeysieveError
 from keysieve.files import atomically
 from keysieve.report import benchmarks, page, sections, tables
 from keysieve.report.layout import lay_out
 from keysieve.report.printing import print_drawing
 from keysieve.results import Result
 
-__all__ = ["export", "write_report"]
+__all__ = ["export", "may_replace", "read_runs", "write_report"]
 
 
-def write_report(results: Sequence[Result], path: Path) -> None:
+def may_replace(path: Path) -> bool:
+    """Whether nothing is at `path`, or only an earlier report."""
+    with suppress(OSError), path.open("rb") as file:
+        return b"<title>keysieve report</title>" in file.read(1024)
+    return not os.path.lexists(path)
+
+
+def read_runs(folders: Iterable[Path]) -> tuple[list[Result], list[str]]:
+    """The runs that are whole, and what is wrong with each of the others."""
+    results, damaged = [], []
+    for folder in folders:
+        try:
+            result = Result.load(folder)
+            if result.status == "finished":
+                result.items()
+            results.append(result)
+        except KeysieveError as error:
+            damaged.append(str(error))
+    return results, damaged
+
+
+def write_report(results: Sequence[Result], path: Path, damaged: Sequence[str] = ()) -> None:
     """Write the page, with one section for each benchmark among `results`."""
     failed = [result for result in results if result.status == "failed"]
-    _write(path, page.render(_sections(results), failed))
+    _write(path, page.render(_sections(results), failed, damaged))
 
 
 def export(results: Sequence[Result], folder: Path) -> list[Path]:

@@ -7,6 +7,12 @@ from keysieve.report import wording
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.entries import NO_LOSS_MARGIN, Entry, label
 
+_NO_ADVICE = "No recommendation: this benchmark can't tell selectors apart"
+_AT_CHANCE = (
+    "Even with all points, the scores are about what guessing gives. Check that the ground truth "
+    "belongs to these images and that the detector suits them, or add images."
+)
+
 
 @dataclass
 class Answer:
@@ -21,8 +27,10 @@ class Answer:
 def answer(benchmark: Benchmark) -> Answer:
     """Name the smallest run with no loss, or else the best one, and say how sure that is."""
     contenders = _strongest_pipeline(benchmark)
+    if any(entry.is_at_chance for entry in contenders):
+        return Answer(_NO_ADVICE, [_AT_CHANCE], contenders[0])
     thinned = [entry for entry in contenders if not entry.keeps_all]
-    lossless = [entry for entry in thinned if entry.has_no_loss]
+    lossless = [entry for entry in thinned if entry.has_no_loss and not _is_beaten(entry)]
     if lossless:
         entry = min(lossless, key=lambda entry: entry.metrics["kept_fraction"])
         lead = "Fewest points with no loss"
@@ -30,6 +38,7 @@ def answer(benchmark: Benchmark) -> Answer:
         entry = thinned[0]
         interval = entry.against("all")
         judged = interval is not None and interval.low is not None
+        judged = judged and not any(entry.has_no_loss for entry in thinned)
         lead = "No run is shown to be lossless. " * judged + "Best that drops points"
     else:
         entry, lead = contenders[0], "No points were dropped. Best score"
@@ -66,10 +75,17 @@ def _strongest_pipeline(benchmark: Benchmark) -> list[Entry]:
     return max(
         pipelines.values(),
         key=lambda entries: (
+            not any(entry.is_at_chance for entry in entries),
             not all(entry.keeps_all for entry in entries),
             entries[0].metrics.get(f"{benchmark.primary}_of_all", entries[0].quality),
         ),
     )
+
+
+def _is_beaten(entry: Entry) -> bool:
+    """Whether a control that keeps no more points is shown to be better."""
+    intervals = filter(None, map(entry.against, entry.controls))
+    return any(interval.verdict == "worse" for interval in intervals)
 
 
 def _score(entry: Entry) -> str:
@@ -119,12 +135,14 @@ def _against_rivals(entry: Entry) -> list[str]:
         "worse": "worse than",
         "not distinguishable": "not distinguishable from",
     }
-    rivals = defaultdict(list)
+    rivals, unequal = defaultdict(list), []
     for control in entry.controls:
-        interval = entry.against(control)
-        if control not in ("all", entry.selector) and interval and interval.verdict in phrases:
-            rivals[phrases[interval.verdict]].append(entry.with_caveat(control))
-    if not rivals or entry.keeps_all:
-        return []
+        interval, name = entry.against(control), entry.with_caveat(control)
+        if control in ("all", entry.selector) or not interval or interval.verdict not in phrases:
+            continue
+        if shortfall := entry.shortfall(control):
+            unequal.append(f"It is {phrases[interval.verdict]} {name}, which keeps {shortfall}.")
+        elif not entry.keeps_all:
+            rivals[phrases[interval.verdict]].append(name)
     verdicts = ", and ".join(f"{phrase} {' and '.join(names)}" for phrase, names in rivals.items())
-    return [f"With as many points, it is {verdicts}."]
+    return [f"With as many points, it is {verdicts}."] * bool(rivals) + unequal

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from keysieve.report import wording
-from keysieve.report.entries import CHAIN, Entry, differing, label, merge
+from keysieve.report.entries import CHAIN, Entry, differing, label, merge, slot_of
 from keysieve.results import Result
 
 
@@ -74,7 +74,7 @@ class Benchmark:
     def pipeline_options(self) -> list[str]:
         """The differing options that also change what all points score."""
         selection = (*CHAIN, "budget", "apply_to", "controls", "draws")
-        return [name for name in self.differing if name.partition(".")[0] not in selection]
+        return [name for name in self.differing if slot_of(name) not in selection]
 
     def label(self, entry: Entry, *, without: Iterable[str] = ()) -> str:
         """The shortest name that tells an entry from the others."""

@@ -1,6 +1,7 @@
 """One row of a report: the runs that differ only in their seed."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,8 +9,6 @@ from datetime import datetime
 from functools import cached_property
 from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from keysieve.metrics.intervals import Interval, paired_interval
 from keysieve.report import wording
@@ -28,14 +27,19 @@ _NOT_EXPERIMENTAL = {
 
 @dataclass(eq=False)
 class Entry:
-    """Finished runs with equal options, one per seed. Numbers are means over them."""
+    """Finished runs with equal options and code, one per seed. Numbers are means over them.
+
+    Attributes:
+        versions: Further options, such as "selector version", for code that changed between runs.
+    """
 
     runs: list[Result]
     figures: list[Mapping[str, Any]] = field(default_factory=list)
+    versions: Mapping[str, int] = field(default_factory=dict)
 
     @cached_property
     def options(self) -> dict[str, Any]:
-        return _experimental_options(self.runs[0])
+        return _experimental_options(self.runs[0]) | dict(self.versions)
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -53,11 +57,8 @@ class Entry:
 
     @cached_property
     def items(self) -> list[dict[str, Any]]:
-        """Rows as `Result.items` gives them; none if a run's table is lost."""
-        try:
-            tables = [run.items() for run in self.runs]
-        except (OSError, ValueError, TypeError):
-            return []
+        """Rows as `Result.items` gives them."""
+        tables = [run.items() for run in self.runs]
         if len(tables) == 1:
             return tables[0]
         rows: dict[tuple[str, str], list[dict[str, float]]] = defaultdict(list)
@@ -91,9 +92,20 @@ class Entry:
 
     @property
     def has_no_loss(self) -> bool:
-        """Whether the interval rules out a loss of `NO_LOSS_MARGIN` against all points."""
+        """Whether the interval shows no loss against all points, and rules out `NO_LOSS_MARGIN`."""
         interval = self.against("all")
-        return interval is not None and interval.low is not None and interval.low > -NO_LOSS_MARGIN
+        if self.is_at_chance or interval is None or interval.low is None:
+            return False
+        return interval.low > -NO_LOSS_MARGIN and interval.verdict != "worse"
+
+    @property
+    def is_at_chance(self) -> bool:
+        """Whether even all points score no better than guesses."""
+        return any(run.provenance.get("at_chance") for run in self.runs)
+
+    def shortfall(self, control: str) -> str:
+        """The counts, if a control kept fewer points than the runs did."""
+        return next(filter(None, (run.shortfall(control) for run in self.runs)), "")
 
     def shown(self, option: str) -> str:
         """An option's value as text, with the caveat that goes with a plugin's name."""
@@ -123,34 +135,49 @@ class Entry:
     @cached_property
     def _intervals(self) -> dict[str, Interval]:
         intervals = {}
-        stored = self.runs[0].metrics
         for control in self.controls:
-            name, theirs = f"{self.primary}_vs_{control}", f"{self.primary}_of_{control}"
-            if len(self.runs) == 1 and name in stored:
-                ends = stored.get(f"{name}_low"), stored.get(f"{name}_high")
-                intervals[control] = Interval(stored[name], *ends)
-            elif rows := [row for row in self.items if self.primary in row and theirs in row]:
-                differences = np.array([row[self.primary] - row[theirs] for row in rows])
-                intervals[control] = paired_interval(differences, [row["group"] for row in rows])
+            theirs = f"{self.primary}_of_{control}"
+            rows = [row for row in self.items if self.primary in row]
+            same = all(control in run.provenance.get("same_points", ()) for run in self.runs)
+            sides = ([row[column] for row in rows] for column in (self.primary, theirs, "group"))
+            intervals[control] = paired_interval(*sides, same_points=same)
         return intervals
 
 
 def merge(results: Iterable[Result]) -> list[Entry]:
     """Entries for finished runs of one benchmark, best first. A repeat replaces the older run."""
-    by_options: dict[str, list[Result]] = defaultdict(list)
-    for result in sorted(results, key=lambda run: (datetime.fromisoformat(run.started), run.id)):
+    ordered = sorted(results, key=lambda run: (datetime.fromisoformat(run.started), run.id))
+    alike: dict[str, Entry] = {}
+    for run, versions in zip(ordered, code_versions(ordered), strict=True):
         # JSON tells a budget of 1 point from one of 1.0, which Python's equality does not.
-        by_options[json.dumps(_experimental_options(result), sort_keys=True)].append(result)
-    entries = [
-        Entry(
-            list({run.config.get("seed"): run for run in runs}.values()),
-            [figure for run in runs for figure in run.config.get("figures") or ()],
-        )
-        for runs in by_options.values()
-    ]
+        key = json.dumps([_experimental_options(run), versions], sort_keys=True)
+        entry = alike.setdefault(key, Entry([], [], versions))
+        entry.runs = [*(r for r in entry.runs if r.config["seed"] != run.config["seed"]), run]
+        entry.figures += run.config.get("figures") or ()
     return sorted(
-        entries, key=lambda entry: (-entry.quality, entry.metrics.get("kept_fraction", 1))
+        alike.values(), key=lambda entry: (-entry.quality, entry.metrics.get("kept_fraction", 1))
     )
+
+
+def code_versions(runs: Sequence[Result]) -> list[dict[str, int]]:
+    """For each run, a number for each slot whose code or files differ under equal options."""
+    seen: dict[str, list[str]] = defaultdict(list)
+    places: list[dict[str, tuple[list[str], int]]] = []
+    for run in runs:
+        code = {"keysieve": ""} | run.provenance.get("code", {})
+        places.append({})
+        for slot, key in code.items():
+            # An upgrade changes every digest, and its own number says so once.
+            within = "" if slot == "keysieve" else code["keysieve"]
+            keys = seen[json.dumps([slot, run.config.get(slot), within], sort_keys=True)]
+            keys += [key] * (key not in keys)
+            places[-1][f"{slot} version"] = keys, keys.index(key) + 1
+    return [{name: n for name, (keys, n) in own.items() if len(keys) > 1} for own in places]
+
+
+def slot_of(option: str) -> str:
+    """The plugin or setting that an option such as "selector.gamma" belongs to."""
+    return re.split(r"[. ]", option)[0]
 
 
 def differing(entries: Sequence[Entry]) -> list[str]:
@@ -161,7 +188,7 @@ def differing(entries: Sequence[Entry]) -> list[str]:
             group, _, own = name.partition(".")
             values[name, entry.options.get(group) if own else None].add(repr(value))
     names = dict.fromkeys(name for (name, _), seen in values.items() if len(seen) > 1)
-    return sorted(names, key=lambda name: name.partition(".")[0] not in CHAIN)
+    return sorted(names, key=lambda name: slot_of(name) not in CHAIN)
 
 
 def label(entry: Entry, options: Iterable[str]) -> str:

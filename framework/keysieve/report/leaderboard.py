@@ -14,14 +14,17 @@ _COSTS = ("storage_bytes", "index_bytes", "model_bytes", "time_selection_s", "ti
 
 def leaderboard(benchmark: Benchmark) -> Table:
     """Every entry, with its intervals."""
+    counts = "Controls other than all keep as many points as the run, in every image."
+    if any(entry.shortfall(name) for entry in benchmark.entries for name in entry.controls):
+        counts = "Controls keep the run's count in every image, but for all and those marked fewer."
     return Table(
         "Leaderboard",
         _ranking_columns(benchmark, benchmark.entries),
         f"{benchmark.caption} Differences in {wording.title(benchmark.primary)} have paired 95% "
         f"intervals over {benchmark.group_noun}s; one not marked better or worse is not "
-        "distinguishable from zero. Controls other than all keep as many points as the run, in "
-        "every image. No loss: the interval against all points stays above "
-        f"{wording.MINUS}{NO_LOSS_MARGIN}. Pareto: no other run scores as well with fewer points.",
+        f"distinguishable from zero. {counts} No loss: the interval against all points stays above "
+        f"{wording.MINUS}{NO_LOSS_MARGIN} and does not lie below zero. Pareto: no other run scores "
+        "as well with fewer points.",
     )
 
 
@@ -92,15 +95,24 @@ def interval_column(entries: Sequence[Entry], control: str) -> Column:
     name = next((e.with_caveat(control) for e in entries if control in e.controls), control)
     cells = [
         # A run is not evidence about itself.
-        _interval_cell(None if entry.selector in ("all", control) else entry.against(control))
+        _interval_cell(None if _is_itself(entry, control) else entry.against(control))
         for entry in entries
     ]
+    for cell, entry in zip(cells, entries, strict=True):
+        if cell.value is not None and entry.shortfall(control):
+            cell.note += ", fewer points"
+            cell.parts["fewer_points"] = entry.shortfall(control)
     return Column(f"vs {name}", cells, f"{entries[0].primary}_vs_{name}")
+
+
+def _is_itself(entry: Entry, control: str) -> bool:
+    return entry.keeps_all if "all" in (entry.selector, control) else entry.selector == control
 
 
 def _ranking_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Column]:
     columns = option_columns(benchmark, entries)
     front = benchmark.pareto_front("keypoints_kept") if len(benchmark.entries) > 1 else []
+    front = [entry for entry in front if not entry.is_at_chance]
     for cell, entry in zip(columns[0].cells, entries, strict=True):
         marks = {"no loss": entry.has_no_loss and not entry.keeps_all, "Pareto": entry in front}
         cell.badges = [mark for mark, holds in marks.items() if holds]

@@ -10,7 +10,7 @@ from keysieve.report.sections import Section
 from keysieve.results import Result
 
 
-def render(sections: Sequence[Section], failed: Sequence[Result]) -> str:
+def render(sections: Sequence[Section], failed: Sequence[Result], damaged: Sequence[str]) -> str:
     """The whole page, which refers to nothing outside itself."""
     environment = Environment(
         loader=PackageLoader("keysieve.report"),
@@ -33,7 +33,7 @@ def render(sections: Sequence[Section], failed: Sequence[Result]) -> str:
     share = gallery.PAGE_BYTES // max(len(sections), 1)
     galleries = [gallery.gallery(section.benchmark, share) for section in sections]
     template = environment.get_template("page.html")
-    return template.render(sections=sections, galleries=galleries, failed=failed)
+    return template.render(sections=sections, galleries=galleries, failed=failed, damaged=damaged)
 
 
 def encode(text: str) -> bytes:

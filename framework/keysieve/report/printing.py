@@ -4,6 +4,7 @@ import warnings
 from pathlib import Path
 
 from keysieve.files import atomically
+from keysieve.listing import SIGNATURE
 from keysieve.report.shapes import FONT_SIZE, Drawing
 
 _PIXELS_PER_INCH = 96
@@ -55,5 +56,5 @@ def print_drawing(drawing: Drawing, stem: Path) -> list[Path]:
             )
         for path in paths:
             with atomically(path) as partial:
-                figure.savefig(partial, dpi=240)
+                figure.savefig(partial, dpi=240, metadata={"Subject": SIGNATURE})
     return paths

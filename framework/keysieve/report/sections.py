@@ -68,11 +68,6 @@ def _notes(benchmark: Benchmark) -> list[str]:
     if benchmark.replaced_runs:
         older = wording.count(benchmark.replaced_runs, "older run")
         notes.append(f"Left out: {older} repeated later with the same options and seed.")
-    notes += [
-        f"The items.csv of {benchmark.label(entry)} is missing or unreadable."
-        for entry in benchmark.entries
-        if not entry.items
-    ]
     return notes
 
 

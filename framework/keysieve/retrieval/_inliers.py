@@ -1,16 +1,16 @@
 """Compiled steps of geometric verification. Positions and frames are complex numbers."""
 
 import numpy as np
-from numba import njit
 
 from keysieve.arrays import Array
+from keysieve.compiling import compiled
 
 _MOST_PAIRS_PER_WORD = 6  # More means a repeated pattern, whose pairs are nearly all wrong.
 _MOST_PAIRS = 20_000
 _MOST_HYPOTHESES = 300
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _shared_words(ours: Array, theirs: Array) -> tuple[Array, Array]:
     left, right = np.empty(_MOST_PAIRS, np.int64), np.empty(_MOST_PAIRS, np.int64)
     i = j = count = 0
@@ -34,12 +34,12 @@ def _shared_words(ours: Array, theirs: Array) -> tuple[Array, Array]:
     return left[:count], right[:count]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _square(z: complex) -> float:
     return z.real * z.real + z.imag * z.imag
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _agreeing(
     source: Array,
     target: Array,
@@ -69,7 +69,7 @@ def _agreeing(
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fit_affine(
     source: Array, target: Array, mask: Array
 ) -> tuple[complex, complex, complex, complex]:
@@ -91,7 +91,7 @@ def _fit_affine(
     return origin, image, turn, (mirrored * spread - direct * skew) / determinant
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def affine_inliers(
     our_words: Array, ours: Array, their_words: Array, theirs: Array, tolerance: float
 ) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -64,7 +63,6 @@ def reduce_index(
     """Replace a vector index's rows by reduced ones, fitting on the rows `evidence` alone."""
     from keysieve.retrieval.vectors import open_index, unit_rows
 
-    start = perf_counter()
     full = open_index(unnested("codes", index))
     vectors = full.matrix()
     state = reducer.fit(vectors[evidence], rng)
@@ -73,7 +71,6 @@ def reduce_index(
         **nested("model.reducer", state),
         **nested("model.weights", full.without_images()),
         **{name: value for name, value in index.items() if name.startswith("points.")},
-        "reduce_seconds": perf_counter() - start,
     }
 
 

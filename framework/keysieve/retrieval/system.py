@@ -1,9 +1,8 @@
 """A fitted retrieval system, which encodes thinned images, indexes them and searches."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from time import perf_counter
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -20,7 +19,7 @@ from keysieve.stages.bench import Bench
 from keysieve.stages.fitted import Fitted, ImageContext
 from keysieve.stages.thinning import Kept
 from keysieve.stages.training import Trainer
-from keysieve.timing import timed
+from keysieve.timing import timed, timed_together
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,20 +59,30 @@ class System:
         A reducer is fitted on the positions `evidence`.
         """
         seconds: list[float] = []
-        finished: list[float] = []
+        waiting: list[float] = []
 
         def encode(kept: Kept) -> tuple[Record, WordPoints | None]:
-            encoded, spent = timed(lambda: self.encode(kept), self.encoder.key)
-            finished.append(perf_counter())
+            encoded, spent = timed(lambda: self.encode(kept), self.bench.kind(self.encoder.key))
             seconds.append(spent)
             return encoded
 
-        index = build_index(self.encoder.plugin, runner.map("Encoding", encode, database))
-        timing = {"encode_seconds": sum(seconds), "index_seconds": perf_counter() - max(finished)}
+        def codes() -> Iterator[tuple[Record, WordPoints | None]]:
+            """The build pulls the codes, and this thread may be the one that makes them."""
+            pending = runner.map("Encoding", encode, database)
+            while True:
+                encoded, spent = timed(lambda: next(pending, None))
+                waiting.append(spent)
+                if encoded is None:
+                    return
+                yield encoded
+
+        index, building = timed(lambda: build_index(self.encoder.plugin, codes()))
+        timing = {"encode_seconds": sum(seconds), "index_seconds": building - sum(waiting)}
         if not self.reducer.is_identity:
             with runner.progress(f"Fitting {self.reducer.name}"):
                 rng = random_stream(self.bench.seed, "reduce")
-                index = reduce_index(index, self.reducer, evidence, rng)
+                reduce = partial(reduce_index, index, self.reducer, evidence, rng)
+                index, timing["reduce_seconds"] = timed_together(reduce)
         return index | timing
 
     def engine(self, index: Record, image_keys: Sequence[str]) -> Engine:

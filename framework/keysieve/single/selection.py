@@ -21,7 +21,7 @@ from keysieve.settings import check_budget
 from keysieve.single.detection import ImageFeatures, OpencvFeatures, Unknown, adopt
 from keysieve.single.fitting import Collection, PathLike, fit_sieve, saved_sieve
 from keysieve.stages.fitted import View
-from keysieve.stages.selection import Budget, allowance, effective_budget
+from keysieve.stages.selection import Budget, cut, effective_budget
 
 
 def select(
@@ -80,12 +80,8 @@ def select(
     sieve = saved.sieve if saved else fit_sieve(selectors, own, collection, seed, cache)
     given = own.given()
     bench = GivenBench(Scratch(), own.detector, own.max_size, seed, {given.photo: given})
-    ranked = sieve.ranked(bench, View(given.photo))
-    count = allowance(effective_budget(budget, selectors), len(own))
-    kept = own.take(ranked["rows"][:count])
-    if ranked["weights"] is None:
-        return kept
-    return replace(kept, weights=ranked["weights"][:count].copy())
+    rows, weights = cut(sieve.ranked(bench, View(given.photo)), effective_budget(budget, selectors))
+    return own.take(rows) if weights is None else replace(own.take(rows), weights=weights.copy())
 
 
 def _is_file(selector: PathLike) -> bool:

@@ -1,10 +1,10 @@
 """Per-image stages behind the cache. A `Bench` pickles, so any worker can run them."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import ceil, floor
-from time import perf_counter
+from importlib import import_module
 
 import cv2
 
@@ -15,18 +15,22 @@ from keysieve.contracts.detectors import Detector, StoredDetector
 from keysieve.errors import ImageError, KeysieveError
 from keysieve.features import Features
 from keysieve.fingerprints import framework_key, plugin_key
-from keysieve.geometry import Box, fit_within, resize, size_of
+from keysieve.geometry import Box, Size, fit_within, resize, size_of
 from keysieve.keys import joined
+from keysieve.parallel import as_one_task
 from keysieve.photos import Photo
+from keysieve.timing import timed
 from keysieve.vocabulary import Vocabulary
+
+_REHEARSAL_SIZE = 256
 
 
 def cropped(photo: Photo, box: Box | None) -> Photo:
-    """The pixels of `photo` that `box` touches."""
+    """`photo` cut to `box`, rounded to whole pixels as the Revisited protocol's code does."""
     if box is None:
         return photo
-    left, top = max(0, floor(box[0])), max(0, floor(box[1]))
-    right, bottom = max(left + 1, ceil(box[2])), max(top + 1, ceil(box[3]))
+    left, top = max(0, round(box[0])), max(0, round(box[1]))
+    right, bottom = max(left + 1, round(box[2])), max(top + 1, round(box[3]))
     return replace(photo, crop=(left, top, right, bottom))
 
 
@@ -41,13 +45,12 @@ class Bench:
 
     @cached_property
     def _pixels_key(self) -> str:
-        code = framework_key("images.py", "decoding.py", "photos.py", "warps.py", "geometry.py")
-        return joined(code, str(self.max_size))
+        return joined(framework_key(), str(self.max_size))
 
     @cached_property
     def key(self) -> str:
         """A digest of all that features depend on, besides the image."""
-        return joined(self._pixels_key, framework_key("features.py"), plugin_key(self.detector))
+        return joined(self._pixels_key, plugin_key(self.detector))
 
     def features_key(self, photo: Photo) -> str:
         """A digest of one image's features."""
@@ -75,24 +78,40 @@ class Bench:
     def detected(self, photo: Photo) -> Entry:
         """The features at the working scale, and the image's "original_size"."""
 
-        def compute() -> Record:
-            try:
-                if isinstance(self.detector, StoredDetector):
-                    features = self.detector.read(photo).checked()
-                    size = features.image_size
-                    features = features.resized(fit_within(size, self.max_size))
-                else:
-                    image = photo.load(color=self.detector.color)
-                    size, features = size_of(image), self.detect(self._shrunk(image))
-            except ImageError:
-                raise
-            except KeysieveError as error:
-                raise KeysieveError(
-                    f"{photo.id}: detector={self.detector.name}: {error}"
-                ) from error
-            return {**features.to_record(), "original_size": size}
+        key = self.features_key(photo)
+        if (entry := self.cache.find("features", key)) is not None:
+            return entry
+        try:
+            features, size, seconds = self._timed_features(photo)
+        except ImageError:
+            raise
+        except KeysieveError as error:
+            raise KeysieveError(f"{photo.id}: detector={self.detector.name}: {error}") from error
+        record = {**features.to_record(), "original_size": size}
+        return self.cache.put("features", key, record, seconds)
 
-        return self.cache.get("features", self.features_key(photo), compute)
+    def kind(self, work: str) -> str:
+        """A name under which `timed` rehearses work; none where no cache keeps the time."""
+        return "" if self.cache.root is None else f"{work} {self.key}"
+
+    def _timed_features(self, photo: Photo) -> tuple[Features, Size, float]:
+        detector, kind = self.detector, self.kind("detect")
+        if isinstance(detector, StoredDetector):
+            features, seconds = timed(lambda: detector.read(photo).checked(), kind)
+            size = features.image_size
+            return features.resized(fit_within(size, self.max_size)), size, seconds
+
+        def decode() -> tuple[Size, Array]:
+            image = photo.load(color=detector.color)
+            return size_of(image), self._shrunk(image)
+
+        def rehearse() -> None:
+            self.detect(resize(image, fit_within(size_of(image), _REHEARSAL_SIZE)))
+
+        import_module("keysieve.decoding")
+        (size, image), decoding = timed(decode)
+        features, detecting = timed(lambda: self.detect(image), kind, rehearse)
+        return features, size, decoding + detecting
 
     def features(self, photo: Photo) -> Features:
         """The features at the working scale, as plugins see them."""
@@ -112,14 +131,14 @@ class Bench:
         if (entry := self.cache.find("words", key)) is None:
             descriptors = self.features(photo).descriptors
             vocabulary.index()
-            entry = self.cache.get(
-                "words", key, lambda: vocabulary.assign(descriptors, count)._asdict()
-            )
+            with as_one_task() if self.cache.root else nullcontext():  # Its time is a thread's.
+                entry = self.cache.get(
+                    "words", key, lambda: vocabulary.assign(descriptors, count)._asdict()
+                )
         return entry
 
-    def outputs(self, model: ImageModel, photos: Sequence[Photo]) -> list[Entry]:
+    def outputs(self, model: ImageModel, model_key: str, photos: Sequence[Photo]) -> list[Entry]:
         """The model's "output" for each photo; those not yet cached run as one batch."""
-        model_key = plugin_key(model)
         keys = [joined(self._pixels_key, model_key, photo.key) for photo in photos]
         found = {key: self.cache.find("outputs", key) for key in keys}
         entries = {key: entry for key, entry in found.items() if entry is not None}
@@ -127,9 +146,11 @@ class Bench:
             key: photo for key, photo in zip(keys, photos, strict=True) if key not in entries
         }
         if missing:
-            start = perf_counter()
-            outputs = model.run([self.image(photo, color=True) for photo in missing.values()])
-            seconds = (perf_counter() - start) / len(missing)
+            images, decoding = timed(lambda: [self.image(p, color=True) for p in missing.values()])
+            outputs, running = timed(
+                lambda: model.run(images), self.kind(model_key), lambda: model.run(images[:1])
+            )
+            seconds = (decoding + running) / len(missing)
             for key, output in zip(missing, outputs, strict=True):
                 entries[key] = self.cache.put("outputs", key, {"output": output}, seconds)
         return [entries[key] for key in keys]

@@ -9,7 +9,6 @@ import numpy as np
 from keysieve.arrays import Array, Record
 from keysieve.cache import Entry
 from keysieve.errors import KeysieveError
-from keysieve.fingerprints import framework_key
 from keysieve.keys import digest, joined, random_stream
 from keysieve.neighbors import kmeans
 from keysieve.photos import Photo
@@ -78,6 +77,5 @@ class Evidence:
                 centres = kmeans(points, size, metric=metric, seed=bench.seed)
             return {"centres": centres, "metric": metric, "transform": transform}
 
-        code = framework_key("vocabulary.py", "_roots.py", "neighbors/*.py", "stages/evidence.py")
-        key = digest(code, self.key, size, transform, bench.seed)
+        key = digest(self.key, size, transform, bench.seed)
         return key, bench.cache.get_shared("vocabulary", key, train)

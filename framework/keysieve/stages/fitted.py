@@ -24,11 +24,8 @@ Kind = TypeVar("Kind", bound=Fittable)
 
 def stage_key(plugin: Fittable, vocabularies: Mapping[Words, Vocabulary], *more: object) -> str:
     """A digest of a plugin, its vocabularies and the framework's code that it can call."""
-    code = framework_key(
-        "contracts/*.py", "neighbors/*.py", "retrieval/*.py", "stages/*.py", "vocabulary.py"
-    )
     words = [(vocabulary.key, vocabulary.is_approximate) for vocabulary in vocabularies.values()]
-    return digest(code, plugin_key(plugin), words, more)
+    return digest(framework_key(), plugin_key(plugin), words, more)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +56,16 @@ class Fitted(Generic[Kind]):
     def needs(self) -> Needs:
         return self.plugin.needs()
 
+    @cached_property
+    def model_keys(self) -> list[str]:
+        """Made once and sent along to workers, whose own view of the files may be older."""
+        return [plugin_key(model) for model in self.needs.models]
+
+    def output(self, bench: Bench, model: ImageModel, view: View) -> Entry:
+        """The output of one of its image models for a view."""
+        key = self.model_keys[self.needs.models.index(model)]
+        return bench.outputs(model, key, [cropped(view.photo, view.box)])[0]
+
     def prepare(self, bench: Bench, view: View) -> dict[str, float]:
         """Compute the words and model outputs that it needs; gives their seconds, by a name."""
         seconds = {
@@ -68,7 +75,7 @@ class Fitted(Generic[Kind]):
             for request, vocabulary in self.vocabularies.items()
         }
         for model in self.needs.models:
-            seconds[repr(model)] = bench.outputs(model, [cropped(view.photo, view.box)])[0].seconds
+            seconds[repr(model)] = self.output(bench, model, view).seconds
         return seconds
 
     def to_record(self) -> dict[str, Any]:
@@ -148,8 +155,7 @@ class ImageContext:
 
     def output(self, model: ImageModel) -> Array:
         self._require(model in self.fitted.needs.models, "models=(...)")
-        [entry] = self.bench.outputs(model, [cropped(self.view.photo, self.view.box)])
-        return np.asarray(entry["output"])
+        return np.asarray(self.fitted.output(self.bench, model, self.view)["output"])
 
     def with_state(self, state: Record) -> Self:
         return replace(self, state=state)

@@ -1,5 +1,6 @@
 """Fitted selectors as files, to be used on other images and other machines."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -64,12 +65,13 @@ class SavedSieve(NamedTuple):
         record = load_archive(path, "selector", FORMAT)
         return cls(sieve_from_record(record), *(record[name] for name in cls._fields[1:]))
 
-    def refuse_seen(self, queries: set[str]) -> None:
-        """Refuse to be scored on queries that it learnt from."""
-        if count := len(queries.intersection(self.seen)):
+    def refuse_seen(self, unseen: Mapping[str, str]) -> None:
+        """Refuse to be scored on images that it learnt from, given as their ids by their keys."""
+        if seen := sorted({unseen[key] for key in self.seen if key in unseen}):
             raise KeysieveError(
-                f"The saved selector learnt from {count} of this dataset's query images, so its "
-                "score would be too high. Score it on other images, or fit it within the run."
+                f"The saved selector learnt from {len(seen)} of the images that it would be scored "
+                f"on, such as {seen[0]}, so its score would be too high. Score it on other images, "
+                "or fit it within the run."
             )
 
     def check(self, sample: Features) -> None:

@@ -12,6 +12,7 @@ from keysieve.arrays import Array, Record
 from keysieve.cache import Entry
 from keysieve.contracts.selectors import Selection, Selector
 from keysieve.errors import KeysieveError
+from keysieve.features import Features
 from keysieve.keys import joined
 from keysieve.stages.bench import Bench
 from keysieve.stages.fitted import Fitted, ImageContext, View
@@ -70,9 +71,25 @@ def checked_selection(returned: Any, count: int) -> Selection:
     return Selection(indices, weights, components)
 
 
+def only_filters(indices: Array, features: Features) -> bool:
+    """Whether kept rows have no order of their own: they come as offered, or by response."""
+    if features.response is not None and (np.diff(features.response[indices]) <= 0).all():
+        return True
+    return bool((np.diff(indices) > 0).all())
+
+
+def in_given_order(chosen: Selection, unranked: Features | None) -> Selection:
+    """A filter's selection in the order that it was offered in, or by response if `unranked`."""
+    order = np.argsort(chosen.indices)
+    if unranked is not None and unranked.response is not None:
+        order = order[np.argsort(-unranked.response[chosen.indices[order]], kind="stable")]
+    weights = None if chosen.weights is None else chosen.weights[order]
+    return Selection(chosen.indices[order], weights, chosen.components)
+
+
 @dataclass(frozen=True, eq=False)
 class Sieve:
-    """Fitted selectors, each of which sees the survivors of the one before."""
+    """Fitted selectors, each of which sees the survivors of the one before, in that one's order."""
 
     stages: Sequence[Fitted[Selector]]
     draw: int = 0
@@ -88,16 +105,16 @@ class Sieve:
     def ranked(self, bench: Bench, view: View) -> Entry:
         """The surviving "rows", best first, of the "offered" number, before any budget.
 
-        Also their "weights", and the "components" of "component_rows", or None for these.
+        Also their "weights", and the "components" of "component_rows", or None for these; and
+        "is_ranked", which is false if neither a selector nor a response put them in order.
         """
         key = joined(bench.features_key(view.photo), self.key, f"{bench.seed} {view.box}")
         if (entry := bench.cache.find("selection", key)) is None:
             # Fetched first, so that the time of the selection is its own.
-            bench.detected(view.photo)
+            has_points = len(bench.detected(view.photo)["xy"]) > 0
             for stage in self.stages:
                 stage.prepare(bench, view)
-            # One image in memory is someone's own call, which nothing times.
-            kind = "" if bench.cache.root is None else repr(self.selectors)
+            kind = bench.kind(repr(self.selectors)) if has_points else ""
             entry = bench.cache.get("selection", key, lambda: self._select(bench, view), kind)
         return entry
 
@@ -105,7 +122,7 @@ class Sieve:
         narrowed = view.rows(bench)
         rows = np.arange(len(bench.features(view.photo))) if narrowed is None else narrowed
         record: dict[str, Any] = {"offered": len(rows), "components": None, "component_rows": None}
-        weights = None
+        weights, is_ranked = None, False
         for position, stage in enumerate(self.stages):
             if not len(rows):
                 break
@@ -113,10 +130,9 @@ class Sieve:
             context = ImageContext(
                 bench, stage, view, stage.state, narrowed, weights, stream=stream
             )
+            features = context.features()
             try:
-                chosen = checked_selection(
-                    stage.plugin.select(context.features(), context), len(rows)
-                )
+                chosen = checked_selection(stage.plugin.select(features, context), len(rows))
                 if (chosen.weights is not None) != stage.plugin.gives_weights():
                     raise KeysieveError(
                         "it must return weights exactly when gives_weights() says so"
@@ -124,6 +140,11 @@ class Sieve:
             except KeysieveError as error:
                 message = f"selector={stage.plugin.name} on {view.photo.id}: {error}"
                 raise KeysieveError(message) from error
+            if stage.plugin.ranks_only or not only_filters(chosen.indices, features):
+                is_ranked = True
+            else:
+                chosen = in_given_order(chosen, None if is_ranked else features)
+                is_ranked = is_ranked or features.response is not None
             if chosen.components is not None:
                 record["components"] = np.asarray(chosen.components, np.int32)
                 record["component_rows"] = rows.astype(np.int32)
@@ -132,13 +153,13 @@ class Sieve:
             elif weights is not None:
                 weights = weights[chosen.indices]
             narrowed = rows = rows[chosen.indices]
-        return {**record, "rows": rows.astype(np.int32), "weights": weights}
+        return {**record, "rows": rows.astype(np.int32), "weights": weights, "is_ranked": is_ranked}
 
 
-def cut(ranked: Record, count: int) -> tuple[Array, Array | None]:
-    """The best `count` rows and their weights, in row order: scores depend on the set alone."""
-    rows, weights = ranked["rows"][:count], ranked["weights"]
-    if weights is None:
-        return np.sort(rows), None
-    order = np.argsort(rows)
-    return rows[order], weights[order]
+def cut(ranked: Record, budget: Budget) -> tuple[Array, Array | None]:
+    """The rows that the budget allows, best first, and their weights."""
+    rows, weights = ranked["rows"], ranked["weights"]
+    count = min(allowance(budget, ranked["offered"]), len(rows))
+    # Detectors list points by position or scale, so the first rows would be a biased sample.
+    kept = slice(count) if ranked["is_ranked"] else np.arange(count) * len(rows) // max(count, 1)
+    return rows[kept], None if weights is None else weights[kept]

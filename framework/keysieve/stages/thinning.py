@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import xxhash
 
 from keysieve.arrays import Array
 from keysieve.runner import Runner
 from keysieve.stages.bench import Bench
 from keysieve.stages.fitted import View
-from keysieve.stages.selection import Budget, Sieve, allowance, cut
+from keysieve.stages.selection import Budget, Sieve, cut
 from keysieve.stages.training import prepare
 
 
@@ -56,7 +57,9 @@ def thin_one(
     """What is kept of one view, how many points that is, of how many, and in what time."""
     ranked = sieve.ranked(bench, view)
     offered = ranked["offered"]
-    rows, weights = cut(ranked, allowance(budget, offered))
+    rows, weights = cut(ranked, budget)
+    order = np.argsort(rows)  # Scores then depend on the set alone.
+    rows, weights = rows[order], None if weights is None else weights[order]
     is_whole = len(rows) == offered and view.box is None
     return Kept(view, None if is_whole else rows, weights), len(rows), offered, ranked.seconds
 

@@ -67,11 +67,11 @@ def prepare(
     fitted: Fitted[Any], bench: Bench, runner: Runner, views: Sequence[View]
 ) -> dict[str, float]:
     """Compute the words and model outputs that `fitted` needs; gives their seconds, by a name."""
-    for model in fitted.needs.models:
+    for model, key in zip(fitted.needs.models, fitted.model_keys, strict=True):
         photos = [cropped(view.photo, view.box) for view in views]
         size = model.batch_size
         batches = [photos[start : start + size] for start in range(0, len(photos), size)]
-        runner.distribute(f"Running {model.name}", partial(_run_model, bench, model), batches)
+        runner.distribute(f"Running {model.name}", partial(_run_model, bench, model, key), batches)
     totals: dict[str, float] = {}
     if fitted.vocabularies or fitted.needs.models:
         for seconds in runner.distribute("Assigning words", partial(fitted.prepare, bench), views):
@@ -80,8 +80,8 @@ def prepare(
     return totals
 
 
-def _run_model(bench: Bench, model: ImageModel, photos: Sequence[Photo]) -> None:
-    bench.outputs(model, photos)
+def _run_model(bench: Bench, model: ImageModel, key: str, photos: Sequence[Photo]) -> None:
+    bench.outputs(model, key, photos)
 
 
 @dataclass(eq=False)
@@ -118,10 +118,11 @@ class Trainer:
         return self._other(photos, self.queries, f"photographs in {self.settings.train}")
 
     def seen_by(self, stages: Iterable[Fitted[Any]]) -> list[str]:
-        """Keys of the images that these plugins and their vocabularies learnt from."""
+        """Keys of the images that these plugins learnt from, and of those images' originals."""
         keys = [k for s in stages for k in (s.key, *(v.key for v in s.vocabularies.values()))]
         sources = [self._sources[key] for key in keys if key in self._sources]
-        return sorted({photo.key for source in sources for photo in source.photos})
+        photos = [photo for source in sources for photo in source.photos]
+        return sorted({key for photo in photos for key in (photo.key, photo.source_key)})
 
     def _note(self, model: str, key: str, evidence: Evidence, entry: Entry) -> None:
         self._sources[key] = evidence

@@ -22,6 +22,19 @@ class Picture(NamedTuple):
     image: Array
 
 
+class Chance(NamedTuple):
+    """The mean and the deviation of each item's `metric` if its answer were a guess.
+
+    Attributes:
+        least_gain: A mean that beats chance by less than this has nothing for a selector to lose.
+    """
+
+    metric: str
+    means: Sequence[float]
+    deviations: Sequence[float]
+    least_gain: float = 0.05
+
+
 @dataclass
 class Outcome:
     """The scores of one set of kept points.
@@ -51,6 +64,9 @@ class Trial(ABC):
     primary: str
     evidence: list[Photo]
     evidence_description: str
+    unseen: dict[str, str]
+    """The ids of the images that a saved selector must not have learnt from, by their keys."""
+
     key: str
     """A digest of all that scores depend on besides the kept points; set by `fit`."""
 
@@ -69,6 +85,10 @@ class Trial(ABC):
     @abstractmethod
     def pictures(self, kept: Sequence[Kept], outcome: Outcome, count: int) -> Iterator[Picture]:
         """Pictures of up to `count` items, the worst first."""
+
+    @abstractmethod
+    def chance(self) -> Chance:
+        """What guessing would score."""
 
     def vocabulary_keys(self) -> set[str]:
         """The vocabularies that are needed whatever the selector."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from keysieve.contracts.datasets import MatchingData, Pair
 from keysieve.contracts.matchers import Matcher
 from keysieve.errors import KeysieveError
 from keysieve.features import Features
-from keysieve.fingerprints import framework_key, plugin_key
+from keysieve.fingerprints import plugin_key
 from keysieve.geometry import rescale_points, size_of
 from keysieve.keys import digest, random_stream
 from keysieve.metrics.matching import score_matches, score_points, share
@@ -22,10 +21,11 @@ from keysieve.stages.bench import Bench
 from keysieve.stages.fitted import View
 from keysieve.stages.thinning import Kept
 from keysieve.stages.training import Trainer
-from keysieve.tasks.base import Outcome, Picture, Trial
+from keysieve.tasks.base import Chance, Outcome, Picture, Trial
 from keysieve.timing import timed
 
 PICTURE_SIZE = 640
+_INLIERS_BY_CHANCE = 10  # RANSAC fits any four matches, and a few more fall in line.
 
 
 class _Scored(NamedTuple):
@@ -49,7 +49,7 @@ def checked_matches(returned: Array, reference: Features, target: Features) -> A
 
 
 class MatchingTrial(Trial):
-    """All pairs of a dataset. Models are fitted on the reference images."""
+    """All pairs of a dataset. Models are fitted on the reference images that are no target."""
 
     evidence_description = "reference images"
 
@@ -66,16 +66,24 @@ class MatchingTrial(Trial):
         second = {name: position for position, name in enumerate(targets, len(references))}
         self._positions = [(first[p.reference.id], second[p.target.id]) for p in data.pairs]
         self.labels = [(pair.id, pair.group) for pair in data.pairs]
-        self.evidence = list(references.values())
+        barred = {photo.key for photo in targets.values()}
+        self.evidence = [photo for photo in references.values() if photo.key not in barred]
+        scored = [*targets.values(), *references.values()]
+        self.unseen = {key: photo.id for photo in scored for key in (photo.key, photo.source_key)}
         has_truth = all(pair.homography is not None for pair in data.pairs)
         self.primary = "homography_auc_10px" if has_truth else "correct_matches"
 
     def fit(self, trainer: Trainer) -> dict[str, float]:
-        code = framework_key("tasks/matching.py", "metrics/matching.py", "neighbors/*.py")
         truth = [pair.homography for pair in self._pairs]
         options = plugin_key(self._matcher), self._repeats, self._bench.seed
-        self.key = digest(code, options, self._positions, truth)
+        self.key = digest(options, self._positions, truth)
         return {}
+
+    def chance(self) -> Chance:
+        zeros = [0.0] * len(self._pairs)
+        if self.primary == "correct_matches":
+            return Chance(self.primary, zeros, zeros, _INLIERS_BY_CHANCE)
+        return Chance(self.primary, zeros, zeros)
 
     def _features(self, kept: Sequence[Kept], item: int) -> list[Features]:
         both = []
@@ -104,12 +112,14 @@ class MatchingTrial(Trial):
             if repeat == 0 or self._matcher.is_random:
                 matches, spent = timed(
                     partial(self._match, pair, reference, target, repeat),
-                    self._bench.key + self._matcher.name,
+                    self._bench.kind(repr(self._matcher)) if len(reference) and len(target) else "",
                 )
                 matching.append(spent)
-            start, rng = perf_counter(), self._rng(pair, f"verify {repeat}")
-            run, correct = score_matches(reference, target, matches, pair.homography, rng)
-            verifying.append(perf_counter() - start)
+            rng = self._rng(pair, f"verify {repeat}")
+            (run, correct), spent = timed(
+                partial(score_matches, reference, target, matches, pair.homography, rng)
+            )
+            verifying.append(spent)
             runs.append(run)
         scores = {name: float(np.mean([run[name] for run in runs])) for name in runs[0]} | scores
         if pair.homography is not None:

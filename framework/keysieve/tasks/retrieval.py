@@ -11,17 +11,16 @@ from keysieve.arrays import Array, Record
 from keysieve.contracts.datasets import Query, RetrievalData
 from keysieve.contracts.encoders import Encoder
 from keysieve.contracts.reducers import Reducer
-from keysieve.fingerprints import framework_key
 from keysieve.geometry import rescale_points, size_of
 from keysieve.keys import digest, joined
-from keysieve.metrics.retrieval import score_ranking
+from keysieve.metrics.retrieval import ap_by_chance, score_ranking
 from keysieve.retrieval.system import System
 from keysieve.runner import Runner
 from keysieve.stages.bench import Bench, cropped
 from keysieve.stages.fitted import View
 from keysieve.stages.thinning import Kept, kept_key
 from keysieve.stages.training import Trainer, prepare
-from keysieve.tasks.base import Outcome, Picture, Trial
+from keysieve.tasks.base import Chance, Outcome, Picture, Trial
 
 THUMBNAIL_SIZE = 256
 _SHOWN_RESULTS = 5
@@ -67,8 +66,8 @@ class RetrievalTrial(Trial):
         self.probes = [query_view(query, data) for query in queries]
         self.labels = [(query.id, query.group) for query in queries]
         self._keys = [photo.key for photo in data.database]
-        barred = {query.photo.key for query in queries}
-        allowed = sorted((key, row) for row, key in enumerate(self._keys) if key not in barred)
+        self.unseen = {query.photo.key: query.photo.id for query in queries}
+        allowed = sorted((k, row) for row, k in enumerate(self._keys) if k not in self.unseen)
         self._evidence_rows = np.array([row for _, row in allowed], np.intp)
         self.evidence = [data.database[row] for _, row in allowed]
         self._row_of = {photo.id: row for row, photo in enumerate(data.database)}
@@ -92,14 +91,22 @@ class RetrievalTrial(Trial):
             }
             for query in self._queries
         ]
-        code = framework_key("tasks/retrieval.py", "metrics/retrieval.py")
-        self.key = digest(code, self._index_key, self._truth, self._data.protocol)
+        self.key = digest(self._index_key, self._truth, self._data.protocol)
         words = {
             v.key: v for s in (system.encoder, system.reranker) for v in s.vocabularies.values()
         }
         self._vocabulary_keys = set(words)
         training = sum(vocabulary.entry.seconds for vocabulary in words.values())
         return {"vocabulary": training + system.encoder.state.seconds, "words": sum(needs.values())}
+
+    def chance(self) -> Chance:
+        """A query always finds itself, so only its other positives tell."""
+        guesses = []
+        for truth in self._truth:
+            ignored = {*truth["junk"].tolist(), *truth["itself"].tolist()}
+            positives = set(truth["positives"].tolist()) - ignored
+            guesses.append(ap_by_chance(len(positives), len(self.stored) - len(ignored)))
+        return Chance("map_without_self", [g[0] for g in guesses], [g[1] for g in guesses])
 
     def vocabulary_keys(self) -> set[str]:
         return self._vocabulary_keys

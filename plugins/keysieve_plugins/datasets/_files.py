@@ -1,4 +1,4 @@
-"""Finding a dataset's files, and reading the text files that people edit."""
+"""Finding a dataset's files, and splitting the lines that people edit."""
 
 import re
 import unicodedata
@@ -37,21 +37,6 @@ def some_photos(folder: Path, option: str = "root") -> list[Photo]:
     if photos := photos_in(folder):
         return photos
     raise KeysieveError(f"dataset.{option}: there are no images in or below {folder}.")
-
-
-def read_text(path: Path) -> str:
-    """A UTF-8 file's text, with any line ending read as a newline."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise KeysieveError(f"{path}: {error.strerror}.") from error
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise KeysieveError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as 'CSV UTF-8')."
-        )
-    return text
 
 
 def split_fields(line: str) -> list[str]:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from keysieve.api import Box, KeysieveError
-from keysieve_plugins.datasets._files import fold, read_text, split_fields
+from keysieve.api import Box, KeysieveError, read_text
+from keysieve_plugins.datasets._files import fold, split_fields
 from keysieve_plugins.datasets._pickles import read_plain_pickle
 
 _LIST_FILE = re.compile(r"(.+)_(query|good|ok|junk)\.txt")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from keysieve.api import Array, KeysieveError
-from keysieve_plugins.datasets._files import read_text, split_fields
+from keysieve.api import Array, KeysieveError, read_text
+from keysieve_plugins.datasets._files import split_fields
 
 _OPENCV_DATA = re.compile(r"<data>([^<]*)</data>|\bdata\"?\s*:\s*\[([^\]]*)\]")
 _EXPECTED = "A homography is three rows of three numbers."
@@ -16,7 +16,8 @@ def read_homography(path: Path) -> Array:
     """The invertible 3x3 matrix in a file. Titles and comments around it are skipped."""
     text = read_text(path).replace("\N{MINUS SIGN}", "-")
     if stored := _OPENCV_DATA.findall(text):
-        text = " ".join(xml or yaml for xml, yaml in stored).replace(",", " ").replace("\n", " ")
+        text = " ".join(xml or yaml for xml, yaml in stored).replace(",", " ")
+        text = " ".join(text.split())
     rows = []
     for line in text.splitlines():
         fields = split_fields(line.partition("#")[0])

@@ -40,7 +40,9 @@ class Landmarks(Collection):
         "The official queries, every good image as a query, or pairs of images to match",
         choices=("official", "all_good", "pairs"),
     )
-    crop_queries: bool = option(False, "Cut out a query's box before detecting in it")
+    crop_queries: bool | None = option(
+        None, "Cut out a query's box before detecting in it; unset to do so for the Revisited sets"
+    )
     labelled_only: bool = option(False, "Keep only labelled images, junk too, in the database")
     partners: int = option(3, "Positives matched with each query under protocol=pairs", minimum=1)
 
@@ -92,12 +94,15 @@ class Landmarks(Collection):
         if self.protocol == "all_good":
             good = {labels.id: ids(labels.lists.get("good", ())) for labels in truth.queries}
             queries = all_good(queries, good, finder, truth.source)
+        crops = self.revisited and self.protocol == "official"
+        crops = crops if self.crop_queries is None else self.crop_queries
         kept = labelled if self.labelled_only else listed | labelled
         return RetrievalData(
             [finder.photos[name] for name in sorted(kept)],
             queries,
             protocol="revisited" if self.revisited else "oxford",
-            crop_queries=self.crop_queries,
+            crop_queries=crops,
+            published=kept,
             warnings=warnings,
         )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from keysieve.api import KeysieveError, Photo
+from keysieve.api import KeysieveError, Photo, Query, RetrievalData
 from keysieve_plugins.datasets._files import renumbered, stem
 
 
@@ -47,6 +47,8 @@ class Numbered:
             self.photos[number] = Photo(path.as_posix(), self.root / path)
         return self.photos[number]
 
-    def database(self) -> list[Photo]:
-        """All images, in the order of their numbers."""
-        return [self.photos[number] for number in sorted(self.photos)]
+    def data(self, queries: Sequence[Query]) -> RetrievalData:
+        """The queries against all images, in the order of their numbers."""
+        database = [self.photos[number] for number in sorted(self.photos)]
+        ids = frozenset(photo.id for photo in database)
+        return RetrievalData(database, queries, warnings=self.warnings, published=ids)

@@ -27,4 +27,4 @@ class Holidays(Collection):
             queries.append(Query(str(number), photo, str(number // 100), positives, junk))
         if not any(query.positives for query in queries):
             raise KeysieveError(f"dataset.root: no query in {self.root} has another image to find.")
-        return RetrievalData(images.database(), queries, warnings=images.warnings)
+        return images.data(queries)

@@ -26,4 +26,4 @@ class UkBench(Collection):
             for group in sorted({number // 4 for number in images.photos})
         }
         queries = [replace(q, id=stem(q.photo)) for q in group_queries(groups, finds_itself=True)]
-        return RetrievalData(images.database(), queries, "ukbench", warnings=images.warnings)
+        return replace(images.data(queries), protocol="ukbench")

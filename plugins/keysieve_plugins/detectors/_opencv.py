@@ -1,6 +1,8 @@
 """What the OpenCV detectors share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -29,6 +31,10 @@ class OpencvDetector(Detector):
     def create(self) -> Any:
         """A new `cv2.Feature2D`; they are cheap to make and not safe to share between threads."""
 
+    def true_positions(self, features: Features, keypoints: Sequence[cv2.KeyPoint]) -> Array:
+        """The positions, less any error that OpenCV makes in scaling them back to the image."""
+        return features.xy
+
     def detect(self, image: Array) -> Features:
         detector = self.create()
         keypoints, descriptors = (), None
@@ -38,6 +44,7 @@ class OpencvDetector(Detector):
             dtype = np.uint8 if detector.descriptorType() == cv2.CV_8U else np.float32
             descriptors = np.empty((0, detector.descriptorSize()), dtype)
         is_binary = detector.defaultNorm() == cv2.NORM_HAMMING
-        return Features.from_cv2(
+        features = Features.from_cv2(
             keypoints, descriptors, size_of(image), metric="hamming" if is_binary else "l2"
         )
+        return replace(features, xy=self.true_positions(features, keypoints))

@@ -1,6 +1,6 @@
 """Features that another program found: SuperPoint, DISK, ALIKED and the like."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -13,15 +13,15 @@ from keysieve.api import (
     KeysieveError,
     Photo,
     Size,
+    StoredArrays,
     StoredDetector,
     exif_orientation,
-    file_digest,
     image_size,
     option,
     to_upright,
 )
 from keysieve_plugins.detectors._names import Names
-from keysieve_plugins.detectors._stores import Store, feature_files
+from keysieve_plugins.detectors._stores import KNOWN, Store, known_columns
 
 _MARGIN = 0.02  # Of the longer side: refined positions may lie just outside the image.
 
@@ -35,7 +35,7 @@ class Imported(StoredDetector):
     pixels: str = option(
         "auto",
         "Whether positions are from before or after EXIF rotation. auto: as image_size shows; "
-        "failing that, stored for HDF5 and upright for NPZ.",
+        "failing that, as hloc reads the image for HDF5, and upright for NPZ.",
         choices=("auto", "stored", "upright"),
     )
     metric: str = option(
@@ -51,10 +51,6 @@ class Imported(StoredDetector):
             raise KeysieveError("detector=imported needs its features: add detector.path=FILE.")
         return Path(self.path).expanduser().absolute()
 
-    def inputs(self) -> list[str]:
-        path = self._path
-        return [f"{file.relative_to(path)} {file_digest(file)}" for file in feature_files(path)]
-
     @cached_property
     def _opened(self) -> tuple[Store, Names]:
         store = Store(self._path)
@@ -64,30 +60,73 @@ class Imported(StoredDetector):
         """Each process opens the file for itself."""
         return {name: value for name, value in vars(self).items() if name != "_opened"}
 
-    def read(self, photo: Photo) -> Features:
+    def _name_of(self, photo: Photo) -> tuple[str, Path]:
         if photo.warp or photo.crop or not isinstance(photo.source, Path):
             raise KeysieveError(
                 "stored features describe whole image files, and this is a warped, cropped or "
                 "generated image. Use a dataset of real views, such as folder, vgg or hpatches, "
-                "and a selector that doesn't learn from warps."
+                "with dataset.crop_queries=false if it has that option, and a selector that "
+                "doesn't learn from warps."
             )
-        upright = image_size(photo.source)
-        store, names = self._opened
-        name = names.find(photo.id, photo.source)
+        image_size(photo.source)  # An image that is missing is reported as such.
+        return self._opened[1].find(photo.id, photo.source), photo.source
+
+    def _frame(self, image: Path, stated: Size | None) -> tuple[Size, int]:
+        """The size of the pixels that positions refer to, and the orientation still to apply."""
+        upright, orientation = image_size(image), exif_orientation(image)
+        stored = (upright[1], upright[0]) if orientation > 4 else upright
+        if self.pixels != "auto":
+            is_stored = self.pixels == "stored"
+        elif stated and stored != upright:
+            is_stored = _same_shape(stated, stored)
+        else:
+            is_stored = self._opened[0].is_hdf5 and exif_orientation(image, of_tiff=False) > 1
+        return (stored, orientation) if is_stored else (upright, 1)
+
+    def read(self, photo: Photo) -> Features:
+        (name, image), store = self._name_of(photo), self._opened[0]
         try:
-            arrays = store.read(name)
+            arrays = known_columns(store.read(name, KNOWN))
             stated = _stated_size(arrays)
-            orientation = exif_orientation(photo.source)
-            stored = (upright[1], upright[0]) if orientation > 4 else upright
-            is_stored = self.pixels == "stored" or (self.pixels == "auto" and store.is_hdf5)
-            if self.pixels == "auto" and stated and stored != upright:
-                is_stored = _same_shape(stated, stored)
-            size = stored if is_stored else upright
+            size, orientation = self._frame(image, stated)
             features = _features(arrays, stated or size, self.metric, columnwise=store.is_hdf5)
             _check_frame(features, size)
+            if not store.has_scores:
+                features = replace(features, response=None)
         except (KeysieveError, ValueError) as error:
             raise KeysieveError(f"{name} in {self.path}: {error}") from error
-        return to_upright(features.resized(size), orientation if is_stored else 1)
+        return to_upright(features.resized(size), orientation)
+
+    def stored_arrays(self, photo: Photo, rows: Array) -> StoredArrays:
+        (name, image), store = self._name_of(photo), self._opened[0]
+        arrays, attributes = store.read(name), store.attributes(name)
+        known = known_columns(arrays)
+        count = known["keypoints"].shape[-2]
+        if "uncertainty" in arrays and not arrays["uncertainty"].ndim:
+            attributes.setdefault("keypoints", {})["uncertainty"] = arrays.pop("uncertainty")
+        kept = {key: _kept(key, array, rows, count) for key, array in arrays.items()}
+        more = {key: array for key, array in kept.items() if key not in KNOWN}
+        if "scores" in known and not store.has_scores:
+            more["scores"] = known["scores"].ravel()[rows]
+        stated = _stated_size(known)
+        size, orientation = self._frame(image, stated)
+        is_hloc = (
+            store.is_hdf5
+            and {"keypoints", "descriptors"} <= arrays.keys()
+            and arrays["descriptors"].shape[1:] == (count,)
+            and arrays["descriptors"].dtype.kind == "f"
+            and stated in (None, size)
+            and orientation == exif_orientation(image, of_tiff=False)
+        )
+        return StoredArrays(more, attributes, kept if is_hloc else None)
+
+
+def _kept(name: str, array: Array, rows: Array, count: int) -> Array:
+    """`array` cut to `rows` along the axis that has one entry for each of `count` keypoints."""
+    if count not in array.shape or name in ("image_size", "global_descriptor"):
+        return array
+    is_last = name == "descriptors" and array.shape[-1] == count
+    return array.take(rows, axis=-1 if is_last else array.shape.index(count))
 
 
 def _stated_size(arrays: dict[str, Array]) -> Size | None:

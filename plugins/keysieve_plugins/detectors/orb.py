@@ -1,10 +1,16 @@
 """ORB (Rublee, Rabaud, Konolige and Bradski, 2011)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from keysieve.api import option
+import cv2
+import numpy as np
+
+from keysieve.api import Array, Features, option
 from keysieve_plugins.detectors._opencv import OpencvDetector, factory
+
+_SCALE_STEP = 1.2
 
 
 @dataclass
@@ -16,4 +22,11 @@ class Orb(OpencvDetector):
     max_points: int = option(5000, "About how many points to keep at most.", minimum=1)
 
     def create(self) -> Any:
-        return factory("ORB")(nfeatures=self.max_points, fastThreshold=self.threshold)
+        return factory("ORB")(self.max_points, _SCALE_STEP, fastThreshold=self.threshold)
+
+    def true_positions(self, features: Features, keypoints: Sequence[cv2.KeyPoint]) -> Array:
+        # OpenCV multiplies by a level's nominal scale, ignoring its rounded size and half a pixel.
+        scales = _SCALE_STEP ** np.array([point.octave for point in keypoints])[:, None]
+        level_sizes = np.round(features.image_size / scales)
+        xy = (features.xy / scales + 0.5) * features.image_size / level_sizes - 0.5
+        return np.asarray(xy, np.float32)

@@ -1,11 +1,12 @@
 """SIFT (Lowe, 2004)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import cv2
 
-from keysieve.api import option
+from keysieve.api import Array, Features, option
 from keysieve_plugins.detectors._opencv import OpencvDetector, factory
 
 
@@ -22,3 +23,7 @@ class Sift(OpencvDetector):
         return factory("SIFT")(
             0, self.layers, self.threshold, self.edge_threshold, 1.6, descriptorType=cv2.CV_8U
         )
+
+    def true_positions(self, features: Features, keypoints: Sequence[cv2.KeyPoint]) -> Array:
+        # Doubling the image takes x to 2x + 0.5, and OpenCV then only halves the result.
+        return features.xy - 0.25

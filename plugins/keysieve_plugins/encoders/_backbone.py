@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from keysieve.api import Array, ImageModel, Size, file_digest, resize, size_of
-from keysieve_plugins.encoders._networks import network
+from keysieve.api import Array, ImageModel, Size, resize, size_of
+from keysieve_plugins.encoders._networks import network, network_inputs
 
 
 @dataclass
@@ -25,7 +24,7 @@ class Backbone(ImageModel):
     head: bool
 
     def inputs(self) -> Sequence[str]:
-        return [file_digest(Path(self.weights).expanduser())] if self.weights else []
+        return network_inputs(self.backbone, self.weights)
 
     def run(self, images: Sequence[Array]) -> Sequence[Array]:
         import torch

@@ -1,15 +1,14 @@
 """The compiled loops of VLAD, Fisher vectors and ASMK."""
 
 import numpy as np
-from numba import njit
 
-from keysieve.api import Array
+from keysieve.api import Array, compiled
 
 _NEGLIGIBLE = np.float32(np.log(1e-4))
 """A Gaussian whose log-odds against the likeliest are below this gets no share of a point."""
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def residual_sums(points: Array, ids: Array, centres: Array) -> Array:
     """For each of `centres` (K, D), the sum of point - centre over the points assigned to it.
 
@@ -25,7 +24,7 @@ def residual_sums(points: Array, ids: Array, centres: Array) -> Array:
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def with_squares(points: Array) -> Array:
     """Each row of `points` (N, D), followed by its squares."""
     count, length = points.shape
@@ -37,7 +36,7 @@ def with_squares(points: Array) -> Array:
     return powers.reshape(count, 2 * length)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _exp(x: np.float32) -> np.float32:
     # For _NEGLIGIBLE < x <= 0. Unlike the library's, this one compiles to vector instructions.
     x, one = x * np.float32(1 / 32), np.float32(1)
@@ -48,7 +47,7 @@ def _exp(x: np.float32) -> np.float32:
     return y
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def softmax(odds: Array, bias: Array) -> None:
     """Turn each column of `odds` (K, N), plus `bias` (K,), into shares that add up to 1."""
     count = odds.shape[1]
@@ -71,7 +70,7 @@ def softmax(odds: Array, bias: Array) -> None:
             own[n] *= scales[n]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def add_moments(points: Array, shares: Array, counts: Array, moments: Array) -> None:
     """Add `shares` (K, N), mostly zeros, to `counts` and `shares @ points` to `moments`."""
     rows = np.zeros(len(points) + 4, np.uint32)
@@ -92,7 +91,7 @@ def add_moments(points: Array, shares: Array, counts: Array, moments: Array) -> 
                 moment[m] += u * a[m] + v * b[m] + w * c[m] + x * d[m]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def invert(
     words: Array, signatures: Array, ends: Array, starts: Array, images: Array, filed: Array
 ) -> None:
@@ -111,7 +110,7 @@ def invert(
             posting += 1
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _bit_count(bits: np.uint64) -> np.uint64:
     # LLVM knows this idiom, and uses the processor's instruction where there is one.
     count = np.uint64(0)
@@ -121,7 +120,7 @@ def _bit_count(bits: np.uint64) -> np.uint64:
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_matches(
     words: Array,
     signatures: Array,

@@ -5,6 +5,8 @@ import sys
 import threading
 from contextlib import suppress
 from functools import lru_cache
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,15 @@ def network(backbone: str, weights: str | None) -> Any:
         raise KeysieveError(f"the weights file {file} does not exist; correct or unset `weights`")
     with _loading:
         return _load(backbone.removeprefix("timm/"), file, file and file_digest(file))
+
+
+def network_inputs(backbone: str, weights: str | None) -> list[str]:
+    """What outputs depend on besides the options: library versions, and published weights."""
+    if find_spec("timm") is None:
+        return []
+    name = backbone.removeprefix("timm/")
+    file = None if weights else _downloaded(_config(name))
+    return [version("timm"), version("torch"), file_digest(file) if file else ""]
 
 
 @lru_cache(maxsize=2)
@@ -68,22 +79,33 @@ def _config(name: str) -> Any:
     )
 
 
+def _file_names(config: Any) -> list[str]:
+    usual = ["model.safetensors", "pytorch_model.bin"]
+    return [config.hf_hub_filename] if config.hf_hub_filename else usual
+
+
+def _downloaded(config: Any) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    for filename in _file_names(config) if config.hf_hub_id else ():
+        if isinstance(path := try_to_load_from_cache(config.hf_hub_id, filename), str):
+            return Path(path)
+    return None
+
+
 def _published_weights(name: str, config: Any) -> Path | None:
     """The file from Hugging Face; None for weights at a plain address, which timm caches itself."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import EntryNotFoundError
 
     if not config.hf_hub_id:
         if not config.url:
             raise KeysieveError(f"{name} has no published weights; give a file as `weights`")
         return None
-    names = ["model.safetensors", "pytorch_model.bin"]
-    names = [config.hf_hub_filename] if config.hf_hub_filename else names
-    for filename in names:
-        if isinstance(path := try_to_load_from_cache(config.hf_hub_id, filename), str):
-            return Path(path)
+    if file := _downloaded(config):
+        return file
     print(f"Downloading {config.hf_hub_id} from Hugging Face, once.", file=sys.stderr)
-    for filename in names:
+    for filename in _file_names(config):
         try:
             return Path(hf_hub_download(config.hf_hub_id, filename))
         except Exception as error:  # The client's errors share no base class.

@@ -57,9 +57,6 @@ class Cnn(VectorEncoder):
     def needs(self) -> Needs:
         return Needs(models=(self._model,))
 
-    def parts(self) -> list[Backbone]:
-        return [self._model]
-
     def uses_keypoints(self) -> bool:
         return self.pool == "keypoints"
 

@@ -1,12 +1,11 @@
 """Compiled steps of the graph selector. They visit only points that share a word."""
 
 import numpy as np
-from numba import njit
 
-from keysieve.api import Array
+from keysieve.api import Array, compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _previous_users(words: Array) -> Array:
     """For each entry of `words`, flattened, the entry before it with the same word, or -1."""
     flat = words.ravel()
@@ -18,7 +17,7 @@ def _previous_users(words: Array) -> Array:
     return previous
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _root(parents: Array, point: int) -> int:
     while parents[point] != point:
         parents[point] = parents[parents[point]]
@@ -26,7 +25,7 @@ def _root(parents: Array, point: int) -> int:
     return point
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def component_roots(words: Array, x: Array, y: Array, sigma: Array, c: float) -> Array:
     """One member of its component for each point. Points must come in order of x."""
     count, depth = words.shape
@@ -58,7 +57,7 @@ def component_roots(words: Array, x: Array, y: Array, sigma: Array, c: float) ->
     return parents
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def most_shared_words(words: Array, enough: int) -> Array:
     """For each point, the most words it shares with one other point, counting up to `enough`."""
     count, depth = words.shape

@@ -1,9 +1,8 @@
 """Compiled searches among nearby points. None lists all close pairs, so memory stays linear."""
 
 import numpy as np
-from numba import njit
 
-from keysieve.api import Array
+from keysieve.api import Array, compiled
 
 
 def has_look_alike(
@@ -19,7 +18,7 @@ def has_look_alike(
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _has_look_alike(
     xy: Array, own: Array, left: Array, right: Array, reach: float, limit: float
 ) -> Array:
@@ -49,7 +48,7 @@ def distance_to_first(xy: Array, counts: Array, reach: float = np.inf) -> Array:
     return distances
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _distance_to_first(xy: Array, ranks: Array, counts: Array, reach: float) -> Array:
     distances = np.empty(len(xy))
     for p in range(len(xy)):

@@ -1,5 +1,9 @@
 "use strict";
 
+// The PNG text chunk by which keysieve knows its own pictures, in base64, and where it goes.
+const PNG_SIGNATURE = "AAAAG3RFWHRDb21tZW50AFdyaXR0ZW4gYnkga2V5c2lldmW5UAGR";
+const PNG_HEADER = "data:image/png;base64,".length + 44;
+
 function sortBy(heading) {
   const table = heading.closest("table");
   const numeric = heading.classList.contains("n");
@@ -31,7 +35,8 @@ async function save(figure, format) {
     context.fillStyle = "white";
     context.fillRect(0, 0, size.width, size.height);
     context.drawImage(image, 0, 0, size.width, size.height);
-    address = canvas.toDataURL();
+    const png = canvas.toDataURL();
+    address = png.slice(0, PNG_HEADER) + PNG_SIGNATURE + png.slice(PNG_HEADER);
   }
   const download = figure.dataset.stem + "." + format;
   Object.assign(document.createElement("a"), { href: address, download }).click();
