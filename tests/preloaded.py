@@ -18,5 +18,6 @@ from keysieve.cli import main
 
 def command(arguments, file_limit):
     if file_limit is not None:
+        sys.dont_write_bytecode = True  # Python would leave a cut file that it can't import.
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_limit, file_limit))
     sys.exit(main(arguments))

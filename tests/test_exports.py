@@ -252,6 +252,6 @@ def test_a_full_disk_gives_one_line(shell, tmp_path, name, limit):
     objects(Path("photos"))
     shell("select", "photos", "selector=all", "--to", "first.npz")
     arguments = limit, "select", "photos", "selector=all", "--to", name
-    [line] = python("-c", FULL_DISK, *arguments, cwd=tmp_path, status=1).splitlines()
+    [line] = python("-B", "-c", FULL_DISK, *arguments, cwd=tmp_path, status=1).splitlines()
     assert line.startswith(f"Error: File too large: {name}")
     assert {path.name for path in Path().iterdir()} == {"first.npz", "photos", "outputs"}

@@ -283,7 +283,7 @@ def test_tiffs_in_other_colour_spaces_are_turned_once(tmp_path, rgb, mode):
     image = Image.fromarray(rgb).convert(mode)
     exif = Image.Exif()
     exif[0x0112] = 3
-    image.save(tmp_path / "a.tif", exif=exif)
+    image.save(tmp_path / "a.tif", exif=exif, compression="tiff_lzw")
     expected = grey(np.array(image.convert("RGB")))[::-1, ::-1]
     assert difference(read_image(tmp_path / "a.tif"), expected) < 2
 

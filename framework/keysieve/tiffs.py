@@ -42,12 +42,12 @@ def stored_size_and_orientation(file: IO[bytes]) -> tuple[Size, int]:
 
 
 def grey_or_rgb(file: IO[bytes]) -> Array | None:
-    """The stored pixels as 8-bit grey, RGB or RGBA; None for another colour space.
+    """The stored pixels as 8-bit grey, RGB or RGBA; None for another colour space, or a fax.
 
     Bands past the grey or the three colours are left out, unless the file marks one as alpha.
     """
     with _first_page(file) as page:
-        if page.photometric not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB):
+        if page.photometric not in (_MIN_IS_WHITE, _MIN_IS_BLACK, _RGB) or page.bitspersample < 8:
             return None
         ends = np.add(page.dataoffsets, page.databytecounts)
         if ends.max() > page.parent.filehandle.size:
@@ -57,8 +57,6 @@ def grey_or_rgb(file: IO[bytes]) -> Array | None:
         count = 3 if page.photometric == _RGB else 1
         colour = np.ascontiguousarray(bands[..., :3] if count == 3 else bands[..., 0])
         white = 2**page.bitspersample - 1
-        if page.bitspersample < 8:
-            colour = (colour * (255 / white)).round().astype(np.uint8)
         if page.photometric != _MIN_IS_WHITE:
             colour = to_8_bits(colour)
         elif colour.dtype == np.uint16 and np.median(colour) > white / 2:

@@ -75,6 +75,5 @@ class LocalStore:
 
 
 def _sqlite_uri(path: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=str(path)).render_as_string()
+    # Only what must be is quoted: older versions of MLflow make a folder of the quoted name.
+    return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")
