@@ -230,3 +230,8 @@ def test_a_sweep_finds_its_jobs_wherever_hydra_puts_them(shell, tmp_path, more):
     page = Path(printed.split("Report: ")[1].strip()).read_text("utf-8")
     assert all(result.id in page for result in found)
     assert len(list(tmp_path.rglob("mlflow.db"))) == len(list(tmp_path.glob("out*")))
+
+
+def test_a_budget_in_quotes_keeps_its_meaning():
+    for text in ("1.0", "1"):
+        assert repr(Plan.from_config({"budget": text}).settings.budget) == text

@@ -385,3 +385,8 @@ def test_the_revisited_sets_crop_their_queries(town):
     )
     published = np.array(Image.fromarray(pixels).crop(box))
     assert np.array_equal(cropped(Photo("", pixels), box).load(), published)
+
+
+def test_a_misspelt_label_is_pointed_out(labelled):
+    [warning] = labelled("a/1.jpg,mug\n2.jpg,mug\nb/1.jpg,mgu\ncafé.jpg,\n").warnings
+    assert "'mgu', have one image" in warning

@@ -246,12 +246,15 @@ sys.exit(main(sys.argv[2:]))
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits")
 @pytest.mark.parametrize(
-    ("name", "limit"), [("a.h5", 0), ("a.h5", 3000), ("a.h5", 300_000), ("a.npz", 30_000)]
+    ("name", "limit"),
+    [("a.h5", 0), ("a.h5", 3000), ("a.h5", 300_000), ("a.npz", 30_000), ("a.db", 100_000)],
 )
 def test_a_full_disk_gives_one_line(shell, tmp_path, name, limit):
+    if name == "a.db":
+        pytest.importorskip("pycolmap")
     objects(Path("photos"))
     shell("select", "photos", "selector=all", "--to", "first.npz")
     arguments = limit, "select", "photos", "selector=all", "--to", name
     [line] = python("-B", "-c", FULL_DISK, *arguments, cwd=tmp_path, status=1).splitlines()
-    assert line.startswith(f"Error: File too large: {name}")
+    assert line.startswith("Error: File too large: ") and name in line
     assert {path.name for path in Path().iterdir()} == {"first.npz", "photos", "outputs"}

@@ -160,7 +160,10 @@ def test_images_without_points_and_empty_boxes_are_scored_and_counted(tmp_path):
 
 @pytest.mark.parametrize(
     "overrides",
-    [("oxford", "selector=useful", "reducer=pca", "budget=6"), ("vgg", "selector=criteria", "matcher=flann")],
+    [
+        ("oxford", "selector=useful", "reducer=pca", "budget=6"),
+        ("vgg", "selector=criteria", "matcher=flann"),
+    ],
 )
 def test_one_seed_gives_one_result_cold_or_warm_on_any_number_of_workers(
     small, tmp_path, overrides

@@ -76,6 +76,8 @@ def _converted(value: Any, hint: Any, name: str) -> Any:
 
     if isinstance(value, bool) and not {bool, Any} & {hint, *get_args(hint)}:
         raise KeysieveError(f"{name}={value} is not valid: it is not a switch.")
+    if isinstance(value, str) and {int, float} <= {*get_args(hint)} and "." in value:
+        hint = float  # As a budget, the text "1.0" is all points and not one.
     rules = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
     try:
         return TypeAdapter(hint, config=None if is_dataclass(hint) else rules).validate_python(

@@ -108,7 +108,8 @@ def run(args: Namespace) -> int:
         check_target(path, overwrite=args.overwrite or args.add)  # It may have appeared since.
         if kind == "colmap":
             names = [photo.id for photo in sifted.photos]
-            write_colmap(path.resolve(), folder, names, _images(sifted, folder), add=args.add)
+            counts = dict(zip(names, sifted.thinning.counts, strict=True))
+            write_colmap(path.resolve(), folder, counts, _images(sifted, folder), add=args.add)
         else:
             (write_npz if kind == "npz" else write_hloc)(path, _images(sifted, folder))
         sifted.save_selector()

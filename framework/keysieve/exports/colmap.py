@@ -1,8 +1,11 @@
 """A COLMAP database. pycolmap makes the cameras and the tables, and so owns their schema."""
 
+import errno
+import os
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,6 +21,7 @@ from keysieve.files import atomically
 from keysieve.vocabulary import transformed
 
 _JOURNALS = ("-wal", "-shm", "-journal")
+_BYTES_EMPTY, _BYTES_AN_IMAGE, _BYTES_A_POINT = 200_000, 9000, 155
 
 
 def colmap_keypoints(features: Features) -> Array:
@@ -76,14 +80,30 @@ def _pycolmap(database: Path) -> Iterator[Any]:
             Path(f"{database}{suffix}").unlink(missing_ok=True)
 
 
+def _require_room(partial: Path, size: int) -> None:
+    """Fail here if the disk lacks `size` bytes: where a write fails, COLMAP aborts the process."""
+    if shutil.disk_usage(partial.parent).free < size:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    if hasattr(os, "posix_fallocate"):  # Quotas and limits show only in trying.
+        with tempfile.TemporaryFile(dir=partial.parent) as probe:
+            os.posix_fallocate(probe.fileno(), 0, size)
+
+
 def write_colmap(
-    path: Path, folder: Path, names: Sequence[str], images: Iterable[KeptImage], *, add: bool
+    path: Path, folder: Path, counts: Mapping[str, int], images: Iterable[KeptImage], *, add: bool
 ) -> None:
-    """Write a new database, or with `add` extend a copy of the old one, and then swap it in."""
+    """Write a new database, or with `add` extend a copy of the old one, and then swap it in.
+
+    Args:
+        counts: The number of keypoints of each image, by its name.
+    """
+    names = list(counts)
     with atomically(path) as partial, _pycolmap(partial) as pycolmap:
         check_colmap(path, names, add=add)
         if add and path.exists():
             shutil.copy(path, partial)
+        size = sum(_BYTES_AN_IMAGE + _BYTES_A_POINT * count for count in counts.values())
+        _require_room(partial, 2 * (_BYTES_EMPTY + size))  # All goes through the journal first.
         with pycolmap.Database.open(partial) as database:
             listed = {image.name for image in database.read_all_images()}
         if new := [name for name in names if name not in listed]:

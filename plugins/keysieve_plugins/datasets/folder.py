@@ -42,6 +42,12 @@ class Folder(Collection):
                     f"{len(unlisted)} images that {table.name} doesn't list, such as "
                     f"{unlisted[0]}, serve as distractors."
                 )
+            sizes = Counter(filter(None, labels.values()))
+            if lone := [label for label, size in sizes.items() if size == 1]:
+                warnings.append(
+                    f"{len(lone)} label(s) in {table.name}, such as {lone[0]!r}, have one image, "
+                    "which serves as a distractor. Check their spelling."
+                )
         else:
             labels = folder_labels(photos, self.depth or 1)
             if self.depth is None:
