@@ -13,13 +13,12 @@ import numpy as np
 
 import script
 from keysieve.api import Photo, Words, photos_in
-from keysieve.cache import Cache
-from keysieve.parallel import parallel_map, using_threads
-from keysieve.runner import Runner
-from keysieve.settings import VocabularySettings
-from keysieve.stages.bench import Bench
-from keysieve.stages.evidence import Evidence
+from keysieve.compute.threads import parallel_map, using_threads
+from keysieve.core.settings import VocabularySettings
 from keysieve.stages.training import Trainer
+from keysieve.stages.training_set import TrainingSet
+from keysieve.stages.workspace import Workspace
+from keysieve.storage.cache import Cache
 from keysieve_plugins.detectors import Sift
 
 
@@ -28,26 +27,26 @@ def main(data_folder: Path, scratch: Path) -> None:
     names = [Path(photo.id).stem for photo in photos]
     truth = list(script.read_truth(data_folder / "oxford700/gt"))
     queries = {query for query, *_ in truth}
-    bench = Bench(Cache(scratch / "keysieve/cache"), Sift(), 1600, 0)
+    workspace = Workspace(Sift(), 1600, cache=Cache(scratch / "keysieve/cache"))
     others = [photo for photo in photos if Path(photo.id).stem not in queries]
-    evidence = Evidence(bench, Runner(), others, "photographs")
-    vocabulary = Trainer(evidence, VocabularySettings(script.WORDS)).vocabulary(Words())
+    training = TrainingSet(workspace, others, "photographs")
+    vocabulary = Trainer(training, VocabularySettings(script.WORDS)).vocabulary(Words())
     exact = replace(vocabulary, exact=True)
 
     def words_of(photo: Photo) -> np.ndarray:
-        descriptors = bench.features(photo).descriptors
+        descriptors = workspace.features(photo).descriptors
         nearest = exact.assign(descriptors, 3).ids
         # Rounding moves a distance so little that the nearest word in floats is among these.
         offsets = vocabulary.centres[nearest] - 512 * script.root(descriptors)[:, None]
         in_floats = nearest[np.arange(len(nearest)), (offsets**2).sum(axis=2).argmin(axis=1)]
         return np.stack(
-            [nearest[:, 0], bench.assigned(photo, vocabulary, 1)["ids"][:, 0], in_floats]
+            [nearest[:, 0], workspace.assigned(photo, vocabulary, 1)["ids"][:, 0], in_floats]
         )
 
     words = list(parallel_map(words_of, photos))
     for row, way in enumerate(("exact, 8-bit", "approximate, 8-bit", "exact, floats")):
         images = [
-            {"points": bench.features(photo).xy, "words": found[row]}
+            {"points": workspace.features(photo).xy, "words": found[row]}
             for photo, found in zip(photos, words, strict=True)
         ]
         score = script.mean_ap(truth, names, images, [slice(None)] * len(images))

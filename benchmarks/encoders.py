@@ -18,14 +18,13 @@ from sklearn.mixture import GaussianMixture
 
 from harness import Row, best_of, main
 from keysieve.api import Array, Detector, Encoder, Features, make_plugin, photos_in, transformed
-from keysieve.cache import Cache
-from keysieve.parallel import parallel_map, using_threads
-from keysieve.runner import Runner
-from keysieve.settings import VocabularySettings
-from keysieve.stages.bench import Bench
-from keysieve.stages.evidence import Evidence
+from keysieve.compute.threads import parallel_map, using_threads
+from keysieve.core.settings import VocabularySettings
 from keysieve.stages.fitted import Fitted
 from keysieve.stages.training import Trainer
+from keysieve.stages.training_set import TrainingSet
+from keysieve.stages.workspace import Workspace
+from keysieve.storage.cache import Cache
 from keysieve_plugins.encoders import Fisher, Vlad
 from keysieve_plugins.encoders._mixture import Mixture
 from keysieve_plugins.encoders.fisher import fisher_vector
@@ -103,11 +102,11 @@ ROWS = [vlad, fisher]
 
 def _fitted(encoder: Encoder, data_folder: Path, scratch: Path) -> tuple[Fitted, list[Features]]:
     photos = photos_in(data_folder / "oxford700/images")[:: 700 // IMAGES]
-    bench = Bench(Cache(scratch / "cache"), make_plugin(Detector, "sift"), max_size=1024, seed=0)
+    workspace = Workspace(make_plugin(Detector, "sift"), 1024, cache=Cache(scratch / "cache"))
     with using_threads(None):
-        evidence = Evidence(bench, Runner(quiet=True), photos, "photographs")
-        fitted = Trainer(evidence, VocabularySettings()).fit(encoder)
-    return fitted, [features for features in map(bench.features, photos) if len(features)]
+        images = TrainingSet(workspace, photos, "photographs")
+        fitted = Trainer(images, VocabularySettings()).fit(encoder)
+    return fitted, [features for features in map(workspace.features, photos) if len(features)]
 
 
 def _compared(

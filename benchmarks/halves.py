@@ -10,9 +10,9 @@ from pathlib import Path
 from statistics import fmean
 
 from keysieve import Result
-from keysieve.metrics.intervals import paired_interval
 from keysieve.report.benchmarks import split
-from keysieve.results import find_runs
+from keysieve.runs.intervals import paired_interval
+from keysieve.runs.results import find_runs
 
 TUNING = {
     "all_souls", "ashmolean", "balliol", "bodleian", "christ_church", "cornmarket",

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from keysieve.parallel import thread_count
+from keysieve.compute.threads import thread_count
 
 Value = TypeVar("Value")
 

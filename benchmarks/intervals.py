@@ -15,8 +15,8 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from keysieve import Result
-from keysieve.metrics.intervals import paired_interval
-from keysieve.results import find_runs
+from keysieve.runs.intervals import paired_interval
+from keysieve.runs.results import find_runs
 
 SIZES = (5, 8, 11, 20, 30, 40, 50)
 

@@ -15,9 +15,9 @@ import faiss
 import numpy as np
 
 from harness import Row, best_of, main
-from keysieve.arrays import Array
-from keysieve.neighbors import NeighborIndex, kmeans, tiles
-from keysieve.parallel import parallel_map, thread_count, using_threads
+from keysieve.compute.neighbors import NeighborIndex, kmeans, tiles
+from keysieve.compute.threads import parallel_map, thread_count, using_threads
+from keysieve.core.arrays import Array
 
 WORDS, POINTS, QUERIES, K, RECALL = 100_000, 1_200_000, 8000, 50, 0.97
 QUERY_IMAGES = 8

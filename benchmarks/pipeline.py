@@ -21,11 +21,11 @@ import script
 from harness import Row, best_of, main
 from keysieve import NeighborIndex, Result
 from keysieve.api import Assignment, photos_in, transformed
-from keysieve.cache import Cache, recent
-from keysieve.parallel import using_threads
-from keysieve.results import find_runs
-from keysieve.runner import Runner
-from keysieve.stages.bench import Bench
+from keysieve.compute.threads import using_threads
+from keysieve.runs.results import find_runs
+from keysieve.stages.detection import detect_all
+from keysieve.stages.workspace import Workspace
+from keysieve.storage.cache import Cache, recent
 from keysieve_plugins.detectors import Sift
 from keysieve_plugins.selectors import Graph
 from neighbors import trained_words
@@ -71,10 +71,8 @@ def detection(data_folder: Path, scratch: Path) -> list[Row]:
     def ours() -> None:
         shutil.rmtree(scratch / "detection", ignore_errors=True)
         recent.clear()
-        bench = Bench(Cache(scratch / "detection"), Sift(), 1600, 0)
-        Runner(quiet=True).distribute(
-            "", bench.detected, photos_in(data_folder / "oxford700/images")[::7]
-        )
+        workspace = Workspace(Sift(), 1600, cache=Cache(scratch / "detection"))
+        detect_all(workspace, photos_in(data_folder / "oxford700/images")[::7])
 
     with using_threads(None):
         turns = [

@@ -19,10 +19,10 @@ import psutil
 
 from harness import best_of
 from keysieve import Result
-from keysieve.cache import Cache
-from keysieve.parallel import parallel_map, using_threads
-from keysieve.results import find_runs
-from keysieve.retrieval.vectors import build_index, open_index
+from keysieve.compute.cosine_index import build_index, open_index
+from keysieve.compute.threads import parallel_map, using_threads
+from keysieve.runs.results import find_runs
+from keysieve.storage.cache import Cache
 from pipeline import oxford_run
 
 WORDS, MILLION, KEPT, QUERY_POINTS = 100_000, 1_000_000, 370, 1500

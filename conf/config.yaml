@@ -3,6 +3,7 @@
 defaults:
   - settings
   - dataset: warped
+  - task: null
   - detector: sift
   - selector: all
   - selector@then: null
@@ -10,6 +11,7 @@ defaults:
   - matcher: exact
   - encoder: rootsift
   - reducer: none
+  - metric: null
   - _self_
   - experiment: null
   - override hydra/job_logging: none

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from keysieve.reference import option_help, summary
-from keysieve.registry import registry
-from keysieve.settings import Settings
+from keysieve.contracts.reference import option_help, summary
+from keysieve.contracts.registry import registry
+from keysieve.core.settings import Settings
 
 PAGE = Path(__file__).with_name("options.md")
 

@@ -10,7 +10,8 @@ from users import shell  # noqa: F401  (a fixture)
 def real_data():
     folder = os.environ.get("KEYSIEVE_TEST_DATA")
     if not folder:
-        pytest.skip("set KEYSIEVE_TEST_DATA to a folder of benchmark data")
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("set KEYSIEVE_TEST_DATA to a folder of benchmark data")
     return Path(folder).resolve()
 
 

@@ -8,22 +8,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from keysieve.errors import KeysieveError
-    from keysieve.evaluation import evaluate
-    from keysieve.features import Features
-    from keysieve.neighbors import NeighborIndex
-    from keysieve.results import Result
-    from keysieve.single.detection import detect
-    from keysieve.single.selection import select
+    from keysieve.apply.detection import detect
+    from keysieve.apply.selection import select
+    from keysieve.compute.neighbors import NeighborIndex
+    from keysieve.core.errors import KeysieveError
+    from keysieve.core.features import Features
+    from keysieve.experiments.evaluation import evaluate
+    from keysieve.runs.results import Result
 
 _HOMES = {
-    "Features": "features",
-    "KeysieveError": "errors",
-    "NeighborIndex": "neighbors",
-    "Result": "results",
-    "detect": "single.detection",
-    "evaluate": "evaluation",
-    "select": "single.selection",
+    "Features": "core.features",
+    "KeysieveError": "core.errors",
+    "NeighborIndex": "compute.neighbors",
+    "Result": "runs.results",
+    "detect": "apply.detection",
+    "evaluate": "experiments.evaluation",
+    "select": "apply.selection",
 }
 __all__ = ["Features", "KeysieveError", "NeighborIndex", "Result", "detect", "evaluate", "select"]
 

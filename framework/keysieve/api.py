@@ -1,18 +1,28 @@
 """Everything a plugin may import. The built-in plugins use nothing else."""
 
-from keysieve.arrays import Array, Record, nested, unnested
-from keysieve.compiling import compiled
-from keysieve.contracts.context import Collection, Context, ImageModel, Needs, Task
-from keysieve.contracts.datasets import Dataset, MatchingData, Pair, Query, RetrievalData
+from keysieve.compute.compiling import compiled
+from keysieve.compute.neighbors import NeighborIndex, kmeans
+from keysieve.compute.threads import parallel_map
+from keysieve.compute.verification import PointTable, WordPoints
+from keysieve.contracts.context import Collection, Context, ImageModel, Needs
+from keysieve.contracts.datasets import Data, Dataset, Split
 from keysieve.contracts.detectors import Detector, StoredArrays, StoredDetector
 from keysieve.contracts.encoders import Encoder, Histogram, Searcher, VectorEncoder
-from keysieve.contracts.matchers import Matcher
-from keysieve.contracts.plugin import option
-from keysieve.contracts.reducers import Matrix, Reducer
+from keysieve.contracts.hooks import hookimpl
+from keysieve.contracts.matchers import ImageMatcher, Matcher, Matches
+from keysieve.contracts.metrics import Metric, MetricContext
+from keysieve.contracts.pairs import MatchingData, Pair
+from keysieve.contracts.queries import Query, RetrievalData
+from keysieve.contracts.reducers import Reducer
+from keysieve.contracts.registry import make_plugin
 from keysieve.contracts.selectors import Selection, Selector
-from keysieve.errors import KeysieveError, suggestion
-from keysieve.features import Features
-from keysieve.geometry import (
+from keysieve.contracts.tasks import Chance, MatchedPoints, Picture, Task, TaskContext
+from keysieve.contracts.vocabulary import Assignment, Vocabulary, Words, as_floats, transformed
+from keysieve.core.arrays import Array, Matrix, Record, nested, unnested
+from keysieve.core.digests import file_digest, random_stream
+from keysieve.core.errors import KeysieveError, suggestion
+from keysieve.core.features import Features
+from keysieve.core.geometry import (
     Box,
     Size,
     fit_within,
@@ -23,42 +33,44 @@ from keysieve.geometry import (
     resize,
     size_of,
 )
-from keysieve.hooks import hookimpl
-from keysieve.images import exif_orientation, find_images, image_size
-from keysieve.keys import file_digest, random_stream
-from keysieve.listing import find_files
-from keysieve.neighbors import NeighborIndex, kmeans
-from keysieve.orientation import to_upright
-from keysieve.parallel import parallel_map
-from keysieve.photos import Photo, photos_in
-from keysieve.registry import make_plugin
-from keysieve.retrieval.verification import PointTable, WordPoints
-from keysieve.samples import benchmark_photographs, training_photographs
+from keysieve.core.listing import find_files
+from keysieve.core.options import option
+from keysieve.core.texts import read_text
+from keysieve.images.orientation import to_upright
+from keysieve.images.photos import Photo, View, photos_in
+from keysieve.images.reading import exif_orientation, image_size
+from keysieve.images.samples import benchmark_photographs, training_photographs
+from keysieve.images.warps import Warp
 from keysieve.stages.selection import allowance
-from keysieve.texts import read_text
-from keysieve.vocabulary import Assignment, Vocabulary, Words, as_floats, transformed
-from keysieve.warps import Warp
 
 __all__ = [
     "Array",
     "Assignment",
     "Box",
+    "Chance",
     "Collection",
     "Context",
+    "Data",
     "Dataset",
     "Detector",
     "Encoder",
     "Features",
     "Histogram",
+    "ImageMatcher",
     "ImageModel",
     "KeysieveError",
+    "MatchedPoints",
     "Matcher",
+    "Matches",
     "MatchingData",
     "Matrix",
+    "Metric",
+    "MetricContext",
     "Needs",
     "NeighborIndex",
     "Pair",
     "Photo",
+    "Picture",
     "PointTable",
     "Query",
     "Record",
@@ -68,10 +80,13 @@ __all__ = [
     "Selection",
     "Selector",
     "Size",
+    "Split",
     "StoredArrays",
     "StoredDetector",
     "Task",
+    "TaskContext",
     "VectorEncoder",
+    "View",
     "Vocabulary",
     "Warp",
     "WordPoints",
@@ -83,7 +98,6 @@ __all__ = [
     "exif_orientation",
     "file_digest",
     "find_files",
-    "find_images",
     "fit_within",
     "frame",
     "hookimpl",

@@ -5,25 +5,34 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from keysieve.authoring.exercises import EXERCISES
-from keysieve.authoring.rig import Rig, unchanged
-from keysieve.contracts.context import Task
+from keysieve.authoring import exercises, task_exercises
+from keysieve.authoring.samples import Samples, unchanged
+from keysieve.compute.threads import using_threads
 from keysieve.contracts.detectors import Detector
 from keysieve.contracts.plugin import Plugin
-from keysieve.errors import KeysieveError, explained
-from keysieve.keys import digest
-from keysieve.options import build_options, options_of
-from keysieve.parallel import using_threads
-from keysieve.registry import check_class, make_plugin
+from keysieve.contracts.registry import check_class, make_plugin
+from keysieve.core.digests import digest
+from keysieve.core.errors import KeysieveError, explained
+from keysieve.core.options import build_options, options_of
 
 _THREADS = 3
+_EXERCISES: dict[str, Callable[[Any, Samples], exercises.Cases]] = {
+    "dataset": exercises.dataset_cases,
+    "detector": exercises.detector_cases,
+    "selector": exercises.selector_cases,
+    "matcher": exercises.matcher_cases,
+    "encoder": exercises.encoder_cases,
+    "reducer": exercises.reducer_cases,
+    "task": task_exercises.task_cases,
+    "metric": task_exercises.metric_cases,
+}
 
 
 class ContractError(KeysieveError, AssertionError):
@@ -43,20 +52,21 @@ def _checking(plugin: Plugin | type[Plugin], what: str) -> Iterator[None]:
         raise ContractError(f"{label} fails {what}: {reason}") from error
 
 
-def _outputs(plugin: Plugin, detector: str, task: Task, threads: int = 1) -> dict[str, str]:
+def _outputs(plugin: Plugin, detector: str, task: str, threads: int = 1) -> dict[str, str]:
     """A digest of each case's output, from a new fit. Each thread runs the case at once."""
-    rig, outputs = Rig(make_plugin(Detector, detector), task), {}
+    samples, outputs = Samples.make(make_plugin(Detector, detector), task), {}
+    images = [photo.source for photo in samples.photos]
     with using_threads(1), ThreadPoolExecutor(threads) as pool:
-        with _checking(plugin, "to prepare or fit"), unchanged(rig.images):
-            cases = list(EXERCISES[plugin.kind](plugin, rig))
+        with _checking(plugin, "to prepare or fit"), unchanged(images):
+            cases = list(_EXERCISES[plugin.kind](plugin, samples))
         for label, case in cases:
-            with _checking(plugin, f"on {label}"), unchanged(rig.images):
+            with _checking(plugin, f"on {label}"), unchanged(images):
                 runs = [pool.submit(case) for _ in range(threads)]
                 outputs[label] = " ".join(sorted({digest(run.result()) for run in runs}))
     return outputs
 
 
-def _in_worker(plugin: Plugin, detector: str, task: Task) -> dict[str, str]:
+def _in_worker(plugin: Plugin, detector: str, task: str) -> dict[str, str]:
     """`_outputs` in a new process, as under a launcher or Dask. The pickle is our own."""
     paths = os.pathsep.join(str(Path(path).absolute()) for path in sys.path)
     with TemporaryDirectory() as folder:
@@ -81,7 +91,7 @@ def _same(first: dict[str, str], second: dict[str, str], advice: str) -> None:
         raise KeysieveError(f"its output on {differing[0]} differs. {advice}")
 
 
-def checks(plugin: Plugin | type[Plugin], detector: str, task: Task) -> Iterator[str]:
+def checks(plugin: Plugin | type[Plugin], detector: str, task: str) -> Iterator[str]:
     """Name each check once it has passed; the first that fails raises `ContractError`."""
     with _checking(plugin, "as a class of options"):
         check_class(plugin if isinstance(plugin, type) else type(plugin))

@@ -11,27 +11,27 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from keysieve.arrays import Array
-from keysieve.authoring.rig import Rig, unchanged
-from keysieve.cache import Entry
-from keysieve.contracts.datasets import Dataset
-from keysieve.contracts.detectors import Detector, StoredDetector
+from keysieve.authoring.samples import Samples, unchanged
+from keysieve.compute.cosine_index import unit_rows
+from keysieve.contracts.datasets import Dataset, checked_data
+from keysieve.contracts.detectors import Detector, StoredDetector, checked_features
 from keysieve.contracts.encoders import Encoder
 from keysieve.contracts.matchers import Matcher
-from keysieve.contracts.reducers import Matrix, Reducer
+from keysieve.contracts.queries import RetrievalData
+from keysieve.contracts.reducers import Reducer
+from keysieve.contracts.registry import make_plugin, usual_task
 from keysieve.contracts.selectors import Selector
-from keysieve.errors import KeysieveError
-from keysieve.geometry import inside, size_of
-from keysieve.photos import Photo
-from keysieve.registry import make_plugin
-from keysieve.retrieval.system import System
-from keysieve.retrieval.vectors import unit_rows
-from keysieve.stages.fitted import View
+from keysieve.core.arrays import Array, Matrix, checked_record
+from keysieve.core.errors import KeysieveError
+from keysieve.core.geometry import inside, size_of
+from keysieve.images.photos import Photo, View
+from keysieve.stages.matching import matching_work
+from keysieve.stages.retriever import Retriever
 from keysieve.stages.saved import descriptor_type
-from keysieve.stages.selection import Sieve
-from keysieve.stages.thinning import Kept
-from keysieve.tasks import data as datasets
-from keysieve.tasks.matching import checked_matches
+from keysieve.stages.selection import SelectorChain
+from keysieve.stages.thinning import KeptPoints
+from keysieve.stages.workspace import KnownFeatures
+from keysieve.storage.cache import CacheEntry
 
 Cases: TypeAlias = Iterator[tuple[str, Callable[[], list[Any]]]]
 
@@ -40,27 +40,37 @@ def _rng() -> np.random.Generator:
     return np.random.default_rng(0)
 
 
-def selector_cases(selector: Selector, rig: Rig) -> Cases:
+def selector_cases(selector: Selector, samples: Samples) -> Cases:
     """The collection that it is fitted on has images with no keypoint and with one."""
-    selector = rig.accepted(selector.for_task(rig.task))
-    sieve = Sieve([rig.trainer().fit(selector)])
+    selector = samples.accepted(selector.for_task(samples.task))
+    chain = SelectorChain([samples.trainer().fit(selector)])
 
     def select(photo: Photo) -> list[Any]:
-        ranked = sieve.ranked(rig.fresh_bench(), View(photo))
+        ranked = chain.ranked(samples.fresh_workspace(), View(photo))
+        if not selector.needs().descriptors:
+            features = samples.workspace.features(photo)
+            bare = KnownFeatures.of(
+                photo, replace(features, descriptors=features.descriptors[:, :0])
+            )
+            workspace = replace(samples.fresh_workspace(), known={photo: bare})
+            if not np.array_equal(chain.ranked(workspace, View(photo))["rows"], ranked["rows"]):
+                raise KeysieveError(
+                    "it reads the descriptors, and its needs() says that it doesn't"
+                )
         return [ranked["rows"], ranked["weights"], ranked["components"]]
 
-    for label, photo in rig.cases.items():
+    for label, photo in samples.cases.items():
         yield label, partial(select, photo)
 
 
-def detector_cases(detector: Detector, rig: Rig) -> Cases:
+def detector_cases(detector: Detector, samples: Samples) -> Cases:
     if isinstance(detector, StoredDetector):
         raise KeysieveError("it reads stored features, so only a run on their images can check it")
     kinds: list[str] = []
 
     def detect(image: Array) -> list[Any]:
         with unchanged([image]):
-            features = detector.detect(image).checked()
+            features = checked_features(samples.workspace.ready(detector).detect(image))
         width, height = size_of(image)
         if features.image_size != (width, height):
             raise KeysieveError(f"image_size must be {width, height}, not {features.image_size}")
@@ -71,45 +81,47 @@ def detector_cases(detector: Detector, rig: Rig) -> Cases:
             raise KeysieveError(f"it gives {kinds[-1]} here, and {kinds[0]} elsewhere")
         return list(features.columns().values())
 
-    image = rig.cases["many keypoints"].load(color=detector.color)
+    image = samples.cases["many keypoints"].load(color=detector.color)
     yield "a photograph", partial(detect, image[: len(image) // 2].copy())
     yield "a blank image", partial(detect, np.full_like(image, 128))
     yield "an image of one pixel", partial(detect, image[:1, :1].copy())
 
 
-def matcher_cases(matcher: Matcher, rig: Rig) -> Cases:
+def matcher_cases(matcher: Matcher, samples: Samples) -> Cases:
     def match(first: Photo, second: Photo) -> list[Any]:
-        reference, target = rig.bench.features(first), rig.bench.features(second)
-        return [checked_matches(matcher.match(reference, target, _rng()), reference, target)]
+        reference, target = (KeptPoints(View(photo), None) for photo in (first, second))
+        return [matching_work(samples.workspace, matcher, reference, target, 0)()]
 
-    for first, reference in rig.cases.items():
-        for second, target in rig.cases.items():
+    for first, reference in samples.cases.items():
+        for second, target in samples.cases.items():
             yield f"{first} against {second}", partial(match, reference, target)
 
 
-def encoder_cases(encoder: Encoder, rig: Rig) -> Cases:
+def encoder_cases(encoder: Encoder, samples: Samples) -> Cases:
     """The database and the queries each have images with no keypoint and with one."""
-    encoder = rig.accepted(encoder.for_task("retrieval"))
-    system = System.fit(rig.trainer(), encoder, make_plugin(Reducer, "none"), 0)
-    database = [Kept(View(photo), None) for photo in rig.photos]
-    index = Entry.of(system.index(database, np.arange(len(database)), rig.runner))
-    engine = system.engine(index, [photo.key for photo in rig.photos])
+    encoder = samples.accepted(encoder.for_task(usual_task(RetrievalData).name))
+    retriever = Retriever.fit(samples.trainer(), encoder, make_plugin(Reducer, "none"), 0)
+    database = [KeptPoints(View(photo), None) for photo in samples.photos]
+    index = CacheEntry.of(retriever.index(database, np.arange(len(database))))
+    opened = retriever.open(index, [photo.key for photo in samples.photos])
 
     def search(photo: Photo) -> list[Any]:
-        fresh = replace(system, bench=rig.fresh_bench())
-        return [engine.search(*fresh.encode(Kept(View(photo), None), is_query=True))[1]]
+        fresh = replace(retriever, workspace=samples.fresh_workspace())
+        return [opened.search(*fresh.encode(KeptPoints(View(photo), None), is_query=True))[1]]
 
-    for label, photo in rig.cases.items():
+    for label, photo in samples.cases.items():
         yield f"a query with {label}", partial(search, photo)
 
 
-def reducer_cases(reducer: Reducer, rig: Rig) -> Cases:
+def reducer_cases(reducer: Reducer, samples: Samples) -> Cases:
     """The second vector is all zero, like that of an image without keypoints."""
     from scipy.sparse import csr_array
 
+    reducer = samples.workspace.ready(reducer)
+
     def reduce(vectors: Matrix) -> list[Any]:
         with unchanged([vectors if isinstance(vectors, np.ndarray) else vectors.data]):
-            state = Entry.of(reducer.fit(vectors, _rng()))
+            state = CacheEntry.of(checked_record(reducer.fit(vectors, _rng()), "fit"))
             rows = reducer.transform(vectors, state)
             alone = [reducer.transform(vectors[[row]], state) for row in (0, 1)]
         if not isinstance(rows, np.ndarray) or rows.ndim != 2 or len(rows) != vectors.shape[0]:
@@ -127,23 +139,12 @@ def reducer_cases(reducer: Reducer, rig: Rig) -> Cases:
         yield "sparse vectors", partial(reduce, csr_array(unit_rows(counts)))
 
 
-def dataset_cases(dataset: Dataset, rig: Rig) -> Cases:
+def dataset_cases(dataset: Dataset, samples: Samples) -> Cases:
     def load() -> list[Any]:
-        data = dataset.load(0)
-        datasets.check_data(data, dataset.name)
-        photos = datasets.photos_of(data)
+        data = checked_data(dataset.load(0))
+        photos = data.photos()
         for photo in photos[:3]:
             photo.load()
-        return [[photo.id for photo in photos], datasets.fingerprint(data, ())]
+        return [[photo.id for photo in photos], data.identity()]
 
     yield "its images and ground truth", load
-
-
-EXERCISES: dict[str, Callable[[Any, Rig], Cases]] = {
-    "dataset": dataset_cases,
-    "detector": detector_cases,
-    "selector": selector_cases,
-    "matcher": matcher_cases,
-    "encoder": encoder_cases,
-    "reducer": reducer_cases,
-}

@@ -5,9 +5,9 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from keysieve.errors import KeysieveError
-from keysieve.files import atomically
-from keysieve.registry import registry
+from keysieve.contracts.registry import registry
+from keysieve.core.errors import KeysieveError
+from keysieve.core.files import atomically
 
 _TRIES = {
     "dataset": "dataset=$name",
@@ -16,6 +16,8 @@ _TRIES = {
     "matcher": "matcher=$name",
     "encoder": "dataset=views encoder=$name",
     "reducer": "dataset=views reducer=$name",
+    "task": "task=$name selector=strongest budget=0.1",
+    "metric": "metric=$name selector=anms budget=0.1",
 }
 """Arguments that try each kind on the embedded photographs."""
 

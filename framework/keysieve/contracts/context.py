@@ -3,18 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal, Protocol, Self, TypeAlias, TypeVar
+from typing import ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
-from keysieve.arrays import Array, Record
 from keysieve.contracts.plugin import Plugin
-from keysieve.features import Features
-from keysieve.geometry import Box
-from keysieve.photos import Photo
-from keysieve.vocabulary import Assignment, Vocabulary, Words
+from keysieve.contracts.vocabulary import Assignment, Vocabulary, Words
+from keysieve.core.arrays import Array, Record
+from keysieve.core.features import Features
+from keysieve.core.geometry import Box
+from keysieve.images.photos import Photo
 
-Task: TypeAlias = Literal["matching", "retrieval"]
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
@@ -39,7 +38,12 @@ class Needs:
     """What a plugin takes from its context. It gets, and pays for, just this.
 
     Attributes:
+        image: It calls `context.image`.
+        redetection: It calls `context.detect`, and perhaps `context.image`.
+        words: The requests that it passes to `context.words` and `context.vocabulary`.
+        models: The models that it passes to `context.output`.
         columns: Which of "size", "angle" and "response" the features must have.
+        descriptors: False if a selector never reads them. It then also takes bare keypoints.
     """
 
     image: bool = False
@@ -47,6 +51,7 @@ class Needs:
     words: tuple[Words, ...] = ()
     models: tuple[ImageModel, ...] = ()
     columns: tuple[str, ...] = ()
+    descriptors: bool = True
 
     def __or__(self, other: "Needs") -> "Needs":
         return Needs(
@@ -55,6 +60,7 @@ class Needs:
             tuple(dict.fromkeys(self.words + other.words)),
             self.models + other.models,
             tuple(dict.fromkeys(self.columns + other.columns)),
+            self.descriptors or other.descriptors,
         )
 
 
@@ -140,8 +146,8 @@ class Collection(Protocol):
 class Fittable(Plugin):
     """What selectors and encoders share. Each method is optional."""
 
-    def for_task(self, task: Task) -> Self:
-        """This plugin with any defaults that depend on the task filled in."""
+    def for_task(self, task: str) -> Self:
+        """This plugin with any defaults that depend on the task of that name filled in."""
         return self
 
     def needs(self) -> Needs:

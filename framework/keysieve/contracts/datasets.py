@@ -1,96 +1,100 @@
-"""A dataset lists images and ground truth. What it returns decides the task."""
+"""A dataset lists images and ground truth. The type of its data says which tasks can score it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Self
 
-from keysieve.arrays import Array
 from keysieve.contracts.plugin import Plugin
-from keysieve.geometry import Box
-from keysieve.photos import Photo
+from keysieve.core.errors import KeysieveError
+from keysieve.images.photos import Photo, View
 
 
 @dataclass(frozen=True, eq=False)
-class Pair:
-    """Two views of one scene.
+class Split:
+    """Items that are scored with one fitted selector, and the part that each image plays.
 
     Attributes:
-        reference: The stored image, which a selector thins.
-        homography: 3x3 map from the reference to the target. Without one, a match counts as
-            correct when RANSAC verifies it.
-        group: The sequence or source photograph; intervals treat groups as independent.
+        items: What is predicted and scored. Each has a text `id`, a text `group`, and its truth.
+            Intervals treat only different groups as independent.
+        stored: The images that are thinned.
+        queries: The other images that predictions use. They are thinned with `apply_to=both`.
+        training: The images that selectors and vocabularies may learn from. None may be a query.
+        training_name: What to call those in messages.
+        unseen: The images that a saved selector must not have learnt from, as ids by `Photo.key`.
+            Unset: all stored and query images, and those that they were made from.
     """
 
-    reference: Photo
-    target: Photo
-    homography: Array | None
-    group: str
-
-    @property
-    def id(self) -> str:
-        """The pair's name in results."""
-        return f"{self.reference.id} -> {self.target.id}"
+    items: Sequence[Any]
+    stored: Sequence[Photo]
+    queries: Sequence[View] = ()
+    training: Sequence[Photo] = ()
+    training_name: str = "training images"
+    unseen: Mapping[str, str] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Query:
-    """A search, with the ids of the database images that answer it.
+class Data(ABC):
+    """Images with their ground truth. To add a type of data, extend it as a dataclass."""
 
-    Attributes:
-        group: The landmark or object; intervals treat groups as independent.
-        junk: Images that count neither way. A query left out of its own ranking lists itself.
-        hard: In the Revisited protocol, the positives that are hard; the rest are easy.
-        box: The part of the photograph that is searched for; None for all of it.
-    """
-
-    id: str
-    photo: Photo
-    group: str
-    positives: frozenset[str]
-    junk: frozenset[str] = frozenset()
-    hard: frozenset[str] = frozenset()
-    box: Box | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class MatchingData:
-    """Image pairs to match. `warnings` are shown to the user and stored with the result."""
-
-    pairs: Sequence[Pair]
     synthetic: bool = False
+    """Whether the images were made rather than taken. Results are marked so."""
     warnings: Sequence[str] = ()
+    """Shown to the user, and stored with the result."""
 
+    @abstractmethod
+    def photos(self) -> Sequence[Photo]:
+        """Every image, once. It must not read them."""
 
-@dataclass(frozen=True, eq=False)
-class RetrievalData:
-    """A database and queries against it.
+    @abstractmethod
+    def splits(self, folds: int) -> Sequence[Split]:
+        """The usual way to score it: one split, or up to `folds` that share out the items."""
 
-    Attributes:
-        protocol: "revisited" adds the easy, medium and hard mAP; "ukbench" adds the N-S score.
-        crop_queries: Cut a query's box out before detection, rather than filter its keypoints.
-        published: Images whose labels a published protocol fixes. Copies among them are scored
-            as it says, with a warning, where others would stop the run or be left out.
-    """
+    def check(self) -> None:  # noqa: B027
+        """Raise `KeysieveError` if the ground truth can't be scored. It must not read images."""
 
-    database: Sequence[Photo]
-    queries: Sequence[Query]
-    protocol: Literal["oxford", "revisited", "ukbench"] = "oxford"
-    crop_queries: bool = False
-    synthetic: bool = False
-    warnings: Sequence[str] = ()
-    published: frozenset[str] = frozenset()
+    def verified(self) -> Self:
+        """This data, once its ground truth has been checked against the images' content."""
+        return self
+
+    def labelled(self) -> Collection[str]:
+        """The ids of the images without which the score would mean something else."""
+        return {photo.id for photo in self.photos()}
+
+    def without(self, ids: Collection[str]) -> Self:
+        """This data less some images and the items that need them, for `skip_unreadable`."""
+        raise KeysieveError(f"{type(self).__name__} can't leave images out. Restore them.")
+
+    def identity(self) -> Sequence[object]:
+        """All that scores depend on, but no paths. Only runs that share it are ranked together."""
+        return [self]
 
 
 class Dataset(Plugin, ABC):
     """A source of labelled images."""
 
     kind: ClassVar[str] = "dataset"
+    group_noun: ClassVar[str] = "group"
+    """What the report calls one of its groups, such as "sequence"."""
 
     @abstractmethod
-    def load(self, seed: int) -> MatchingData | RetrievalData:
+    def load(self, seed: int) -> Data:
         """List the data without decoding it.
 
         Include images that the ground truth names but the disk lacks: the framework reports all
         missing and unreadable images at once.
         """
+
+
+def checked_data(returned: Any) -> Data:
+    """What a dataset returned, or an error that says why it can't be scored."""
+    if not isinstance(returned, Data):
+        raise KeysieveError("it must return MatchingData, RetrievalData, or other Data")
+    returned.check()
+    return returned
+
+
+def distinct(photos: Sequence[Photo]) -> list[Photo]:
+    """Each image once, or an error if something else stands in for one."""
+    if wrong := [photo for photo in photos if not isinstance(photo, Photo)]:
+        raise KeysieveError(f"each image must be a Photo(id, path), not {wrong[0]!r:.80}")
+    return list({(photo.id, photo.crop): photo for photo in photos}.values())

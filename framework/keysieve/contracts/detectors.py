@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from keysieve.arrays import Array
 from keysieve.contracts.plugin import Plugin
-from keysieve.errors import KeysieveError
-from keysieve.features import Features
-from keysieve.photos import Photo
+from keysieve.core.arrays import Array, described
+from keysieve.core.errors import KeysieveError
+from keysieve.core.features import Features
+from keysieve.images.photos import Photo
 
 
 class Detector(Plugin, ABC):
@@ -54,3 +54,16 @@ class StoredDetector(Detector):
         raise KeysieveError(
             f"detector={self.name} reads stored features and cannot detect in a new image."
         )
+
+
+def checked_features(returned: Any) -> Features:
+    """What a detector returned, in its compact types, or an error that says what is wrong."""
+    if not isinstance(returned, Features):
+        raise KeysieveError(
+            f"it must return Features, not {described(returned)}; Features.from_cv2 converts "
+            "OpenCV's keypoints and descriptors"
+        )
+    features = returned.checked()
+    if len(features) and not features.descriptors.size:
+        raise KeysieveError("it must return a descriptor for each keypoint")
+    return features

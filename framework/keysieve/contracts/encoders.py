@@ -7,9 +7,9 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from keysieve.arrays import Array, Record
 from keysieve.contracts.context import Context, Fittable
-from keysieve.features import Features
+from keysieve.core.arrays import Array, Record, numbers
+from keysieve.core.features import Features
 
 Searcher: TypeAlias = Callable[[Record], Array]
 """Takes a query's code and gives one score per database image; higher is better."""
@@ -69,14 +69,15 @@ class VectorEncoder(Encoder):
         vector = self.vector(features, context)
         if isinstance(vector, Histogram):
             return {"words": vector.words, "length": vector.length, "weights": vector.weights}
+        vector = numbers(vector, "biuf", 1, "a 1-D array of numbers, or a Histogram")
         return {"vector": np.asarray(vector, np.float32)}
 
     def build(self, codes: Iterable[Record]) -> Record:
-        from keysieve.retrieval.vectors import build_index
+        from keysieve.compute.cosine_index import build_index
 
         return build_index(codes)
 
     def searcher(self, index: Record) -> Searcher:
-        from keysieve.retrieval.vectors import open_index
+        from keysieve.compute.cosine_index import open_index
 
         return open_index(index).scores

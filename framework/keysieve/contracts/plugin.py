@@ -1,57 +1,49 @@
 """What all plugins share: a name, and dataclass fields as their options."""
 
-from collections.abc import Sequence
-from dataclasses import field, fields
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import ClassVar
 
-from keysieve.errors import KeysieveError, suggestion
-
-Value = TypeVar("Value")
-
-
-def option(
-    default: Value,
-    help: str,
-    *,
-    choices: Sequence[Any] = (),
-    minimum: float | None = None,
-    maximum: float | None = None,
-) -> Value:
-    """A dataclass field with a line of documentation and, optionally, the values it accepts."""
-    metadata = {"help": help, "choices": choices, "minimum": minimum, "maximum": maximum}
-    if isinstance(default, list | dict):
-        return field(default_factory=default.copy, metadata=metadata)  # type: ignore[return-value]
-    return field(default=default, metadata=metadata)
-
-
-def check_options(options: Any, prefix: str) -> None:
-    """Refuse a dataclass whose values break the limits given to `option`."""
-    for spec in fields(options):
-        value, rules = getattr(options, spec.name), spec.metadata
-        if value is None:
-            continue
-        setting = f"{prefix}{spec.name}={value}"
-        if rules.get("choices") and value not in rules["choices"]:
-            hint = suggestion(str(value), map(str, rules["choices"]))
-            raise KeysieveError(f"{setting} is not allowed. {hint}")
-        if rules.get("minimum") is not None and not value >= rules["minimum"]:
-            raise KeysieveError(f"{setting} must be at least {rules['minimum']}.")
-        if rules.get("maximum") is not None and not value <= rules["maximum"]:
-            raise KeysieveError(f"{setting} must be at most {rules['maximum']}.")
+from keysieve.core.errors import ImageError, KeysieveError
 
 
 class Plugin:
-    """Base of the six kinds. Subclasses are dataclasses whose fields all have defaults."""
+    """The base of every kind. Subclasses are dataclasses whose fields all have defaults."""
 
     kind: ClassVar[str]
     name: ClassVar[str]
+    """What users type to choose it, as in `selector=NAME`."""
     caveat: ClassVar[str] = ""
     """A few words shown beside the name wherever results appear, such as "stand-in"."""
 
+    def setup(self, device: str) -> None:
+        """Load a model onto `device`, such as "cpu" or "cuda", and keep it on `self`.
+
+        It runs once in each process, just before the plugin's first work, and is not timed. It
+        doesn't run if the cache has every result, or for a dataset.
+        """
+
     def parts(self) -> Sequence["Plugin"]:
-        """Plugins that this one delegates to, so that editing them renews its cached results."""
+        """Plugins that this one delegates to. Their edits renew its results, and they are set up
+        with it if it returns the same objects each time."""
         return ()
 
     def inputs(self) -> Sequence[str]:
-        """Digests of any files that the results depend on, besides the dataset's images."""
+        """Digests of whatever else its results depend on, such as a file whose path it computes."""
         return ()
+
+
+@contextmanager
+def blaming(plugin: Plugin, where: str = "") -> Iterator[None]:
+    """Start the message of an error in this block with the plugin's name, and the item's."""
+    try:
+        yield
+    except (ImageError, PluginError):
+        raise
+    except KeysieveError as error:
+        place = f" on {where}" if where else ""
+        raise PluginError(f"{plugin.kind}={plugin.name}{place}: {error}") from error
+
+
+class PluginError(KeysieveError):
+    """An error whose message already names the plugin at fault."""

@@ -1,15 +1,12 @@
 """A reducer shortens the vectors of a vector encoder."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
-from keysieve.arrays import Array, Record
 from keysieve.contracts.plugin import Plugin
-
-Matrix: TypeAlias = Any
-"""One float32 row per image, of unit length or all zero: an array, or a `csr_array`."""
+from keysieve.core.arrays import Array, Matrix, Record
 
 
 class Reducer(Plugin, ABC):

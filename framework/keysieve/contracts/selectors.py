@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from keysieve.arrays import Array
+import numpy as np
+
 from keysieve.contracts.context import Context, Fittable
-from keysieve.features import Features
+from keysieve.core.arrays import Array, numbers
+from keysieve.core.errors import KeysieveError
+from keysieve.core.features import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +47,25 @@ class Selector(Fittable, ABC):
         A filter returns them in rising order or by response. They then keep the order of the
         selector before it in a chain, or else are ordered by response.
         """
+
+
+def checked_selection(returned: Any, count: int) -> Selection:
+    """What a selector returned for `count` keypoints, or an error that says what is wrong."""
+    selection = returned if isinstance(returned, Selection) else Selection(returned)
+    wanted = "a 1-D array of integer indices (np.flatnonzero turns a mask into one), or a Selection"
+    indices = numbers(selection.indices, "iu", 1, wanted).ravel()
+    if len(indices) and not 0 <= indices.min() <= indices.max() < count:
+        raise KeysieveError(
+            f"it returned indices from {indices.min()} to {indices.max()} for {count} keypoints"
+        )
+    indices = indices.astype(np.int32)
+    if np.bincount(indices).max(initial=0) > 1:
+        raise KeysieveError("it returned an index more than once")
+    weights, components = selection.weights, selection.components
+    if weights is not None:
+        weights = numbers(weights, "iuf", 1, "a 1-D array of weights").astype(np.float32)
+        if weights.shape != indices.shape or not np.isfinite(weights).all():
+            raise KeysieveError("it must return one finite weight for each index")
+    if components is not None and np.shape(components) != (count,):
+        raise KeysieveError("it must return one component label for each keypoint")
+    return Selection(indices, weights, components)

@@ -13,12 +13,12 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from keysieve.errors import KeysieveError
+from keysieve.contracts.registry import describe, registry
+from keysieve.core.errors import KeysieveError
+from keysieve.core.options import options_of
+from keysieve.core.settings import Settings
 from keysieve.experiments.overrides import Override, check_overrides, parse_override
 from keysieve.experiments.presets import CONF, Experiment, find_experiment, read_experiment
-from keysieve.options import options_of
-from keysieve.registry import describe, registry
-from keysieve.settings import Settings
 
 
 def plain(config: DictConfig) -> dict[str, Any]:

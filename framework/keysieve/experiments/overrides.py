@@ -10,14 +10,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString, Transformer
 from hydra.errors import HydraException
 
-from keysieve.errors import KeysieveError
-from keysieve.options import build_options, text_options
-from keysieve.plan import DEFAULT_PLUGINS
-from keysieve.registry import KINDS, make_plugin, registry
-from keysieve.settings import Settings
-
-SLOTS = {**{kind: kind for kind in DEFAULT_PLUGINS}, "then": "selector", "last": "selector"}
-"""The kind of plugin that fills each slot of a config."""
+from keysieve.contracts.registry import KINDS, make_plugin, registry
+from keysieve.core.errors import KeysieveError
+from keysieve.core.options import build_options, text_options
+from keysieve.core.settings import Settings
+from keysieve.runs.plan import SLOTS
 
 _NEVER_SWEPT = ("output", "cache", "save_selector", "name", "scheduler")
 

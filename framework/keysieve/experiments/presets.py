@@ -11,13 +11,13 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from keysieve.errors import KeysieveError, suggestion
-from keysieve.experiments.overrides import SLOTS, Override, group_of, is_text, parse_override
-from keysieve.options import options_of
-from keysieve.plan import DEFAULT_PLUGINS
-from keysieve.registry import registry
-from keysieve.settings import Settings
-from keysieve.texts import read_text
+from keysieve.contracts.registry import registry
+from keysieve.core.errors import KeysieveError, suggestion
+from keysieve.core.options import options_of
+from keysieve.core.settings import Settings
+from keysieve.core.texts import read_text
+from keysieve.experiments.overrides import Override, group_of, is_text, parse_override
+from keysieve.runs.plan import DEFAULT_PLUGINS, SLOTS
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"

@@ -1,33 +1,32 @@
 """Runs sweeps through Hydra's sweeper and launchers."""
 
 import os
-import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import chdir
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.plugins.sweeper import Sweeper
 from omegaconf import DictConfig
 
-from keysieve import terminal
+from keysieve.compute.threads import core_count
+from keysieve.core.files import atomically, mark_own
 from keysieve.experiments.compose import Grid, hydra_errors, plain
 from keysieve.experiments.overrides import quoted
 from keysieve.experiments.presets import CONF
-from keysieve.files import atomically, mark_own
-from keysieve.jobs import mirror, run_recording_failure
-from keysieve.parallel import core_count
-from keysieve.results import Result
+from keysieve.runs.jobs import run_recording_failure
+from keysieve.runs.results import Result
+from keysieve.tracking import mirror
 
 _POINTER = ".run"
 """Ends the name of a file that says where a job's record is: its `output` may be its own."""
 
 
-def _job(config: DictConfig) -> None:
+def _job(show: Callable[[Result], None], config: DictConfig) -> None:
     about = HydraConfig.get()
     sweep = about.job.name.rpartition("-")[0]
     is_here = about.launcher._target_.endswith("BasicLauncher")
@@ -39,7 +38,7 @@ def _job(config: DictConfig) -> None:
             mirror(result.folder.parents[1])
     with atomically(Path(about.sweep.dir, f"{run_id}{_POINTER}")) as pointer:
         pointer.write_bytes(os.fsencode(result.folder))
-    terminal.show_job(result)
+    show(result)
 
 
 def _sharing_cores(grid: Grid, config: dict[str, Any], launcher: dict[str, Any]) -> list[str]:
@@ -58,8 +57,10 @@ def _sharing_cores(grid: Grid, config: dict[str, Any], launcher: dict[str, Any])
     return added if config["workers"] else [*added, f"++workers={max(1, cores // together)}"]
 
 
-def run_grids(grids: Sequence[Grid], sweep: str, output: Path) -> None:
-    """Run every job. Each leaves a record, whether it finishes or fails."""
+def run_grids(
+    grids: Sequence[Grid], sweep: str, output: Path, show: Callable[[Result], None]
+) -> None:
+    """Run every job, and `show` its record as it finishes or fails."""
     mark_own(output / "sweeps")
     for number, grid in enumerate(grids):
         config, own = grid.first()
@@ -69,14 +70,9 @@ def run_grids(grids: Sequence[Grid], sweep: str, output: Path) -> None:
             f"hydra.job.name={quoted(f'{sweep}-{number:02}')}",
             f"hydra.sweep.dir={quoted(str(output / 'sweeps' / sweep / f'{number:02}'))}",
         ]
-        with (
-            hydra_errors(),
-            patch.object(sys, "argv", ["keysieve", "--multirun", *arguments]),
-            patch.dict("os.environ", HYDRA_FULL_ERROR="1"),
-            # The grid has checked its overrides; Hydra's check composes every job once more.
-            patch.object(Sweeper, "validate_batch_is_legal"),
-        ):
-            hydra.main(str(CONF), "config", "1.3")(_job)()
+        with hydra_errors(), hydra.initialize_config_dir(str(CONF), "keysieve", "1.3"):
+            launching: Any = GlobalHydra.instance().hydra
+            launching.multirun("config", partial(_job, show), arguments)
 
 
 def results_of(sweep: str, output: Path) -> list[Result]:

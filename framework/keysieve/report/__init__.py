@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from keysieve.errors import KeysieveError
-from keysieve.files import atomically
+from keysieve.core.errors import KeysieveError
+from keysieve.core.files import atomically
 from keysieve.report import benchmarks, page, sections, tables
 from keysieve.report.layout import lay_out
 from keysieve.report.printing import print_drawing
-from keysieve.results import Result
+from keysieve.runs.results import Result
 
 __all__ = ["export", "may_replace", "read_runs", "write_report"]
 

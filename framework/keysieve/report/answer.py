@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from keysieve.report import wording
 from keysieve.report.benchmarks import Benchmark
-from keysieve.report.entries import NO_LOSS_MARGIN, Entry, label
+from keysieve.report.entries import Entry, label
 
 _NO_ADVICE = "No recommendation: this benchmark can't tell selectors apart"
 _AT_CHANCE = (
@@ -43,10 +43,9 @@ def answer(benchmark: Benchmark) -> Answer:
     else:
         entry, lead = contenders[0], "No points were dropped. Best score"
     sentences = [_cost(entry), *_against_all(benchmark, entry), *_against_rivals(entry)]
-    if (best := benchmark.entries[0]).quality > entry.quality:
+    if (best := benchmark.entries[0]).merit > entry.merit:
         sentences.append(
-            f"The highest {wording.title(best.primary)} here is {_score(best)}, "
-            f"from {benchmark.label(best)}."
+            f"The best {best.measure.label} here is {_score(best)}, from {benchmark.label(best)}."
         )
     if len(contenders) < len(benchmark.entries):
         sentences.append(
@@ -77,7 +76,8 @@ def _strongest_pipeline(benchmark: Benchmark) -> list[Entry]:
         key=lambda entries: (
             not any(entry.is_at_chance for entry in entries),
             not all(entry.keeps_all for entry in entries),
-            entries[0].metrics.get(f"{benchmark.primary}_of_all", entries[0].quality),
+            entries[0].measure.sign
+            * entries[0].metrics.get(f"{benchmark.primary}_of_all", entries[0].quality),
         ),
     )
 
@@ -85,26 +85,30 @@ def _strongest_pipeline(benchmark: Benchmark) -> list[Entry]:
 def _is_beaten(entry: Entry) -> bool:
     """Whether a control that keeps no more points is shown to be better."""
     intervals = filter(None, map(entry.against, entry.controls))
-    return any(interval.verdict == "worse" for interval in intervals)
+    return any(interval.verdict(entry.measure.sign) == "worse" for interval in intervals)
 
 
 def _score(entry: Entry) -> str:
-    return wording.number(entry.primary, entry.quality)
+    return entry.measure.text(entry.quality)
 
 
 def _cost(entry: Entry) -> str:
     share, points, size = (
-        wording.number(name, entry.metrics.get(name))
+        entry.runs[0].measure(name).text(entry.metrics.get(name))
         for name in ("kept_fraction", "keypoints_kept", "storage_bytes")
     )
     everything = entry.metrics.get(f"{entry.primary}_of_all")
     return (
-        f"It keeps {share} of the points ({points} an image, {size} in all). Its "
-        f"{wording.title(entry.primary)} is {_score(entry)}"
-    ) + (
-        "."
-        if everything is None or entry.keeps_all
-        else f", against {wording.number(entry.primary, everything)} with all points."
+        (
+            f"It keeps {share} of the points ({points} an image, {size} in all). Its "
+            f"{entry.measure.label} is {_score(entry)}"
+        )
+        + ("" if entry.measure.higher_is_better else " (lower is better)")
+        + (
+            "."
+            if everything is None or entry.keeps_all
+            else f", against {entry.measure.text(everything)} with all points."
+        )
     )
 
 
@@ -118,10 +122,9 @@ def _against_all(benchmark: Benchmark, entry: Entry) -> list[str]:
         return [
             f"There are too few {benchmark.group_noun}s for an interval, so this may be chance."
         ]
-    meaning = (
-        f"{'rules out' if entry.has_no_loss else 'does not rule out'} a loss of {NO_LOSS_MARGIN}"
-    )
-    if interval.verdict == "worse" and not entry.has_no_loss:
+    verb = "rules out" if entry.has_no_loss else "does not rule out"
+    meaning = f"{verb} a loss of {wording.margin(entry.measure)}"
+    if interval.verdict(entry.measure.sign) == "worse" and not entry.has_no_loss:
         meaning = "is more than chance"
     return [
         f"The difference is {wording.signed(interval.mean)} (95% interval "
@@ -138,11 +141,12 @@ def _against_rivals(entry: Entry) -> list[str]:
     rivals, unequal = defaultdict(list), []
     for control in entry.controls:
         interval, name = entry.against(control), entry.with_caveat(control)
-        if control in ("all", entry.selector) or not interval or interval.verdict not in phrases:
+        phrase = interval and phrases.get(interval.verdict(entry.measure.sign))
+        if control in ("all", entry.selector) or not phrase:
             continue
         if shortfall := entry.shortfall(control):
-            unequal.append(f"It is {phrases[interval.verdict]} {name}, which keeps {shortfall}.")
+            unequal.append(f"It is {phrase} {name}, which keeps {shortfall}.")
         elif not entry.keeps_all:
-            rivals[phrases[interval.verdict]].append(name)
+            rivals[phrase].append(name)
     verdicts = ", and ".join(f"{phrase} {' and '.join(names)}" for phrase, names in rivals.items())
     return [f"With as many points, it is {verdicts}."] * bool(rivals) + unequal

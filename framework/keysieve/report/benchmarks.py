@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from keysieve.report import wording
-from keysieve.report.entries import CHAIN, Entry, differing, label, merge, slot_of
-from keysieve.results import Result
+from keysieve.report.entries import Entry, differing, label, merge, slot_of
+from keysieve.runs.measures import Measure, count, find_measure
+from keysieve.runs.plan import CHAIN
+from keysieve.runs.results import Result
 
 
 @dataclass(eq=False)
@@ -37,30 +38,38 @@ class Benchmark:
     def primary(self) -> str:
         return self.sample.primary
 
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        """The quality metrics that any of the runs has."""
+        return {
+            n: m for entry in self.entries for run in entry.runs for n, m in run.measures.items()
+        }
+
+    def measure(self, name: str) -> Measure:
+        """How to title and write any metric or option."""
+        return find_measure(name, self.measures)
+
     @property
     def item_noun(self) -> str:
-        return "pair" if self.sample.task == "matching" else "query"
+        return str(self.sample.provenance["nouns"][0])
 
     @property
     def group_noun(self) -> str:
-        if self.dataset.get("synthetic"):
-            return "photograph"
-        if self.sample.task == "matching":
-            return "sequence"
-        return "landmark" if self.name.endswith(("oxford", "paris")) else "object"
+        return str(self.sample.provenance["nouns"][1])
 
     @property
     def marks(self) -> list[str]:
         """What a reader must know before quoting a number."""
         skipped = len(self.dataset.get("skipped", ()))
         return (["synthetic data"] if self.dataset.get("synthetic") else []) + (
-            [f"{wording.count(skipped, 'image')} skipped"] if skipped else []
+            [f"{count(skipped, 'image')} skipped"] if skipped else []
         )
 
     @property
     def caption(self) -> str:
         """How each caption starts, so that an exported table still says what it is of."""
-        return f"Dataset: {', '.join([self.name, *self.distinction, *self.marks])}."
+        task = [f"task {self.sample.task}"] if self.sample.config.get("task") else []
+        return f"Dataset: {', '.join([self.name, *task, *self.distinction, *self.marks])}."
 
     @property
     def controls(self) -> list[str]:
@@ -85,8 +94,8 @@ class Benchmark:
         """The entries that no other equals or beats on both quality and `cost`, cheapest first."""
         front: list[Entry] = []
         priced = [entry for entry in self.entries if cost in entry.metrics]
-        for entry in sorted(priced, key=lambda entry: (entry.metrics[cost], -entry.quality)):
-            if not front or entry.quality > front[-1].quality:
+        for entry in sorted(priced, key=lambda entry: (entry.metrics[cost], -entry.merit)):
+            if not front or entry.merit > front[-1].merit:
                 front.append(entry)
         return front
 
@@ -102,7 +111,8 @@ def split(results: Iterable[Result]) -> list[Benchmark]:
         entries = merge(runs)
         benchmarks.append(Benchmark(entries, len(runs) - sum(len(entry.runs) for entry in entries)))
     for benchmark in benchmarks:
-        namesakes = [other for other in benchmarks if other.name == benchmark.name]
+        named = benchmark.name, benchmark.sample.task
+        namesakes = [other for other in benchmarks if (other.name, other.sample.task) == named]
         if len(namesakes) > 1:
             benchmark.distinction = _distinction(benchmark, namesakes)
     return benchmarks
@@ -111,9 +121,11 @@ def split(results: Iterable[Result]) -> list[Benchmark]:
 def _distinction(benchmark: Benchmark, namesakes: Sequence[Benchmark]) -> list[str]:
     others = [other.sample.options() for other in namesakes]
     # A seed changes the data only when the data is made from it.
-    prefixes = ("dataset.", "seed") if benchmark.dataset.get("synthetic") else ("dataset.",)
+    prefixes = ("dataset.", "metric", *["seed"] * bool(benchmark.dataset.get("synthetic")))
     return [
         f"{name}={value}"
         for name, value in benchmark.sample.options().items()
-        if name.startswith(prefixes) and any(other.get(name) != value for other in others)
+        if value is not None
+        and name.startswith(prefixes)
+        and any(other.get(name) != value for other in others)
     ] or [f"benchmark {benchmark.sample.benchmark[:8]}"]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from keysieve.runs.measures import Measure
+
 # Okabe and Ito's colours first, then Paul Tol's.
 COLORS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"),
@@ -40,7 +42,7 @@ class Chart:
     """Lines or bars.
 
     Attributes:
-        x: The metric or option along the first axis, which decides its title and units.
+        x: The metric or option along the first axis.
         y: The metric along the second.
         categories: The names along the first axis, unless it is numeric.
         levels: Named values of y, drawn as dashed lines.
@@ -48,8 +50,8 @@ class Chart:
     """
 
     title: str
-    x: str
-    y: str
+    x: Measure
+    y: Measure
     series: list[Series]
     caption: str = ""
     bars: bool = False

@@ -10,18 +10,16 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
-from keysieve.metrics.intervals import Interval, paired_interval
 from keysieve.report import wording
-from keysieve.results import Result
-
-CHAIN = ("selector", "then", "last")
-PLUGIN_GROUPS = ("dataset", "detector", *CHAIN, "matcher", "encoder", "reducer")
-NO_LOSS_MARGIN = 0.02
+from keysieve.runs.intervals import Interval, paired_interval
+from keysieve.runs.measures import MISSING, Measure
+from keysieve.runs.plan import CHAIN, SLOTS
+from keysieve.runs.results import Result
 
 # The benchmark's digest already stands for what is in dataset.root, and for what was skipped.
 _NOT_EXPERIMENTAL = {
     *("output", "cache", "workers", "scheduler", "save_rankings", "pictures", "name", "figures"),
-    *("seed", "dataset.root", "save_selector", "skip_unreadable"),
+    *("seed", "dataset.root", "save_selector", "skip_unreadable", "save_matches"),
 }
 
 
@@ -36,6 +34,7 @@ class Entry:
     runs: list[Result]
     figures: list[Mapping[str, Any]] = field(default_factory=list)
     versions: Mapping[str, int] = field(default_factory=dict)
+    _intervals: dict[tuple[str, str], Interval] = field(default_factory=dict)
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -44,11 +43,11 @@ class Entry:
     @cached_property
     def metrics(self) -> dict[str, float]:
         """The runs' metrics, and `<metric>_of_<control>`; intervals come from `against`."""
-        own = _means([run.metrics for run in self.runs])
+        own, known = _means([run.metrics for run in self.runs]), self.runs[0].measures
         return {
             name: value
             for name, value in own.items()
-            if not ("_vs_" in name and name.endswith(("_low", "_high")))
+            if name in known or not ("_vs_" in name and name.endswith(("_low", "_high")))
         } | {
             f"{name}_of_{control}": value
             for control in self.controls
@@ -82,6 +81,16 @@ class Entry:
         return self.metrics[self.primary]
 
     @property
+    def measure(self) -> Measure:
+        """What the primary metric is."""
+        return self.runs[0].measure(self.primary)
+
+    @property
+    def merit(self) -> float:
+        """The quality, turned so that higher is better."""
+        return self.measure.sign * self.quality
+
+    @property
     def keeps_all(self) -> bool:
         return self.metrics.get("kept_fraction", 1) >= 1
 
@@ -92,11 +101,16 @@ class Entry:
 
     @property
     def has_no_loss(self) -> bool:
-        """Whether the interval shows no loss against all points, and rules out `NO_LOSS_MARGIN`."""
+        """Whether the interval against all points shows no loss, and rules out the margin."""
         interval = self.against("all")
-        if self.is_at_chance or interval is None or interval.low is None:
+        if self.is_at_chance or interval is None or interval.low is None or interval.high is None:
             return False
-        return interval.low > -NO_LOSS_MARGIN and interval.verdict != "worse"
+        sign, margin = (
+            self.measure.sign,
+            self.measure.margin(self.metrics[f"{self.primary}_of_all"]),
+        )
+        worst = min(sign * interval.low, sign * interval.high)
+        return (worst > -margin or worst == 0) and interval.verdict(sign) != "worse"
 
     @property
     def is_at_chance(self) -> bool:
@@ -113,8 +127,8 @@ class Entry:
         if option == "budget":
             return wording.budget(value)
         if value is None:
-            return wording.MISSING
-        return self.with_caveat(str(value)) if option in PLUGIN_GROUPS else str(value)
+            return MISSING
+        return self.with_caveat(str(value)) if option in SLOTS else str(value)
 
     def with_caveat(self, plugin: str) -> str:
         caveat = self.runs[0].caveats.get(plugin)
@@ -128,20 +142,17 @@ class Entry:
                 values[row[column]].append(row[metric])
         return {name: fmean(numbers) for name, numbers in values.items()}
 
-    def against(self, control: str) -> Interval | None:
-        """The primary metric less the control's, or None if that control was not run."""
-        return self._intervals.get(control)
-
-    @cached_property
-    def _intervals(self) -> dict[str, Interval]:
-        intervals = {}
-        for control in self.controls:
-            theirs = f"{self.primary}_of_{control}"
-            rows = [row for row in self.items if self.primary in row]
+    def against(self, control: str, metric: str = "") -> Interval | None:
+        """A metric (unset: the primary one) less the control's, if both were measured."""
+        metric = metric or self.primary
+        if (theirs := f"{metric}_of_{control}") not in self.metrics:
+            return None
+        if (control, metric) not in self._intervals:
+            rows = [row for row in self.items if metric in row]
             same = all(control in run.provenance.get("same_points", ()) for run in self.runs)
-            sides = ([row[column] for row in rows] for column in (self.primary, theirs, "group"))
-            intervals[control] = paired_interval(*sides, same_points=same)
-        return intervals
+            sides = ([row[column] for row in rows] for column in (metric, theirs, "group"))
+            self._intervals[control, metric] = paired_interval(*sides, same_points=same)
+        return self._intervals[control, metric]
 
 
 def merge(results: Iterable[Result]) -> list[Entry]:
@@ -155,7 +166,7 @@ def merge(results: Iterable[Result]) -> list[Entry]:
         entry.runs = [*(r for r in entry.runs if r.config["seed"] != run.config["seed"]), run]
         entry.figures += run.config.get("figures") or ()
     return sorted(
-        alike.values(), key=lambda entry: (-entry.quality, entry.metrics.get("kept_fraction", 1))
+        alike.values(), key=lambda entry: (-entry.merit, entry.metrics.get("kept_fraction", 1))
     )
 
 
@@ -198,7 +209,7 @@ def label(entry: Entry, options: Iterable[str]) -> str:
     for name in options:
         if name in CHAIN or entry.options.get(name) is None:
             continue
-        if name in (*PLUGIN_GROUPS, "budget") and entry.options[name] != "none":
+        if name in (*SLOTS, "budget") and entry.options[name] != "none":
             parts.append(entry.shown(name))
         else:
             parts.append(f"{name.removeprefix('selector.')}={entry.shown(name)}")

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
-from keysieve.errors import KeysieveError
-from keysieve.report import wording
+from keysieve.core.errors import KeysieveError
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.charts import Chart, Point, Series
-from keysieve.report.entries import CHAIN, Entry, differing, label
+from keysieve.report.entries import Entry, differing, label
 from keysieve.report.leaderboard import interval_column, option_columns
 from keysieve.report.tables import Cell, Column, Table, metric_column
+from keysieve.runs.plan import CHAIN
 
 _PER_ROW = ("group", "item")
 _MOST_CATEGORIES = 60
@@ -48,7 +48,7 @@ class Figure:
             raise KeysieveError("its title, x, y and series must be text")
         if figure.kind not in ("bar", "line", "table"):
             raise KeysieveError("its kind must be bar, line or table")
-        return replace(figure, title=figure.title or wording.title(figure.y[0]))
+        return figure
 
 
 def declared_figures(benchmark: Benchmark) -> tuple[list[Chart | Table], list[str]]:
@@ -60,6 +60,7 @@ def declared_figures(benchmark: Benchmark) -> tuple[list[Chart | Table], list[st
     for declared in {repr(one): one for one in declarations}.values():
         try:
             figure = Figure.parse(declared)
+            figure = replace(figure, title=figure.title or benchmark.measure(figure.y[0]).label)
             entries = [e for e in benchmark.entries if declared in e.figures and _passes(e, figure)]
             views.append(_view(benchmark, figure, sorted(entries, key=lambda e: e.runs[0].started)))
         except KeysieveError as error:
@@ -88,17 +89,17 @@ def _view(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -> Chart |
     x = {"group": benchmark.group_noun, "item": benchmark.item_noun}.get(figure.x, figure.x)
     if figure.kind == "table":
         columns = [
-            metric_column(metric, [line.get(place) for place in places], name)
+            metric_column(benchmark.measure(metric), [line.get(place) for place in places], name)
             for (name, metric), line in values.items()
         ]
         return Table(figure.title, [Column(x, [Cell(str(p)) for p in places]), *columns], caption)
 
-    categories = []
+    categories, along, up = [], benchmark.measure(x), benchmark.measure(figure.y[0])
     if figure.kind == "bar" or not numeric:
         if len(places) > _MOST_CATEGORIES:
             caption += f" The first {_MOST_CATEGORIES} of {len(places)} are shown."
             places = places[:_MOST_CATEGORIES]
-        categories = [p if isinstance(p, str) else wording.number(x, p, short=True) for p in places]
+        categories = [p if isinstance(p, str) else along.text(p, short=True) for p in places]
     series = [
         Series(
             name,
@@ -108,7 +109,7 @@ def _view(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -> Chart |
         for style, ((name, _), line) in enumerate(values.items())
     ]
     bars = figure.kind == "bar"
-    return Chart(figure.title, x, figure.y[0], series, caption, bars, categories, levels)
+    return Chart(figure.title, along, up, series, caption, bars, categories, levels)
 
 
 def _values(
@@ -134,7 +135,7 @@ def _values(
         for metric in figure.y:
             parts = [_series_name(entry, options, figure.x)] if options else []
             if len(figure.y) > 1 or not parts:
-                parts.append(wording.title(metric))
+                parts.append(benchmark.measure(metric).label)
             name = ": ".join(parts)
             if figure.x in _PER_ROW:
                 groups = _listed(figure.where.get("group", []))
@@ -193,19 +194,20 @@ def _value(entry: Entry, metric: str, figure: Figure) -> float | None:
 def _entry_columns(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -> list[Column]:
     columns = option_columns(replace(benchmark, entries=entries), entries)
     for name in dict.fromkeys([figure.x, *(figure.series or ()), *figure.y]):
-        metric, _, control = name.partition("_vs_")
+        metric, _, control = name.rpartition("_vs_")
         if name == "run" or name in CHAIN or name in (column.heading for column in columns):
             continue
         if any(name in entry.options for entry in entries):
             columns.append(Column(name, [Cell(entry.shown(name)) for entry in entries]))
         elif (
-            metric == benchmark.primary
+            metric in benchmark.measures
             and control in benchmark.controls
             and "group" not in figure.where
         ):
-            columns.append(interval_column(entries, control))
+            columns.append(interval_column(entries, control, benchmark.measure(metric)))
         else:
-            columns.append(metric_column(name, [_value(entry, name, figure) for entry in entries]))
+            values = [_value(entry, name, figure) for entry in entries]
+            columns.append(metric_column(benchmark.measure(name), values))
     return columns
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from keysieve.report.answer import answer, best_per_budget
 from keysieve.report.benchmarks import Benchmark
-from keysieve.results import Result
+from keysieve.runs.results import Result
 
 PAGE_BYTES = 8_000_000
 """The most that the pictures of one page may weigh together."""

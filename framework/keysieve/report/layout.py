@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from keysieve.report import scales, wording
+from keysieve.report import scales
 from keysieve.report.charts import INK, Chart, Point, Series
 from keysieve.report.shapes import (
     XY,
@@ -71,7 +71,7 @@ def _frame(chart: Chart) -> _Frame:
         x = scales.categorical([shortened(name, 44) for name in chart.categories])
     else:
         x = scales.fitting(chart.x, [point.x for point in points])
-    sideways = chart.bars and chart.x == "run"
+    sideways = chart.bars and chart.x.name == "run"
     left = 34 + max(map(text_width, (x if sideways else y).ticks.values()))
     slots = len(chart.categories) * (len(chart.series) if chart.bars else 1)
     if sideways:
@@ -81,8 +81,8 @@ def _frame(chart: Chart) -> _Frame:
 
 
 def _axes(drawing: Drawing, frame: _Frame, chart: Chart) -> None:
-    x_title = wording.title(chart.x) + (" (log scale)" if frame.x.log else "")
-    y_title = wording.title(chart.y)
+    x_title = chart.x.label + (" (log scale)" if frame.x.log else "")
+    y_title = chart.y.label + ("" if chart.y.higher_is_better else " (lower is better)")
     for tick in frame.y.ticks:
         ends = [frame.at(frame.x.low, tick), frame.at(frame.x.high, tick)]
         drawing.strokes.append(Stroke(ends, _GRID))
@@ -151,11 +151,9 @@ def _bars(drawing: Drawing, frame: _Frame, chart: Chart, index: int) -> None:
 
 
 def _tip(chart: Chart, series: Series, point: Point) -> str:
-    x = chart.categories[int(point.x)] if chart.categories else wording.number(chart.x, point.x)
-    y = wording.number(chart.y, point.y)
-    return (
-        f"{point.name or series.name}\n{wording.title(chart.x)}: {x}\n{wording.title(chart.y)}: {y}"
-    )
+    x = chart.categories[int(point.x)] if chart.categories else chart.x.text(point.x)
+    y = chart.y.text(point.y)
+    return f"{point.name or series.name}\n{chart.x.label}: {x}\n{chart.y.label}: {y}"
 
 
 def _dashes(ends: list[XY], index: int) -> Stroke:
@@ -179,7 +177,7 @@ def _legend(drawing: Drawing, chart: Chart) -> None:
         return x - width - 2, y
 
     for series in chart.series:
-        if len(chart.series) == 1 and series.name == wording.title(chart.y):
+        if len(chart.series) == 1 and series.name == chart.y.label:
             continue
         u, v = place(series.name)
         key = rectangle(u - 6, v - 6, u + 6, v + 6) if chart.bars else marker(u, v, series.style)

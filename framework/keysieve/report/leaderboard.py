@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from keysieve.metrics.intervals import Interval
 from keysieve.report import wording
 from keysieve.report.answer import best_per_budget
 from keysieve.report.benchmarks import Benchmark
-from keysieve.report.entries import CHAIN, NO_LOSS_MARGIN, Entry
+from keysieve.report.entries import Entry
 from keysieve.report.tables import Cell, Column, Table, metric_column
+from keysieve.runs.intervals import Interval
+from keysieve.runs.measures import MISSING, Measure
+from keysieve.runs.plan import CHAIN
 
 _COSTS = ("storage_bytes", "index_bytes", "model_bytes", "time_selection_s", "time_query_s")
 
@@ -17,14 +19,40 @@ def leaderboard(benchmark: Benchmark) -> Table:
     counts = "Controls other than all keep as many points as the run, in every image."
     if any(entry.shortfall(name) for entry in benchmark.entries for name in entry.controls):
         counts = "Controls keep the run's count in every image, but for all and those marked fewer."
+    measure = benchmark.measure(benchmark.primary)
     return Table(
         "Leaderboard",
         _ranking_columns(benchmark, benchmark.entries),
-        f"{benchmark.caption} Differences in {wording.title(benchmark.primary)} have paired 95% "
+        f"{_about_intervals(benchmark, measure)} {counts} No loss: the interval against all points "
+        f"rules out a loss of {wording.margin(measure)}, and is not worse. Pareto: no other run "
+        "scores as well with fewer points.",
+    )
+
+
+def featured_tables(benchmark: Benchmark) -> list[Table]:
+    """For each further metric that asks for it, every entry with its controls and intervals."""
+    tables = []
+    for name, measure in benchmark.measures.items():
+        if measure.shown == "intervals" and name != benchmark.primary:
+            entries = [entry for entry in benchmark.entries if name in entry.metrics]
+            entries.sort(key=lambda entry: -measure.sign * entry.metrics[name])
+            scores = [name, *(f"{name}_of_{control}" for control in benchmark.controls)]
+            columns = [
+                *option_columns(benchmark, entries),
+                *_metric_columns(benchmark, entries, ["kept_fraction", *scores]),
+                *(interval_column(entries, control, measure) for control in benchmark.controls),
+            ]
+            caption = _about_intervals(benchmark, measure)
+            tables += [Table(f"By {measure.label}", columns, caption)] * bool(entries)
+    return tables
+
+
+def _about_intervals(benchmark: Benchmark, measure: Measure) -> str:
+    return (
+        f"{benchmark.caption} Differences in {measure.label}"
+        f"{'' if measure.higher_is_better else ', where lower is better,'} have paired 95% "
         f"intervals over {benchmark.group_noun}s; one not marked better or worse is not "
-        f"distinguishable from zero. {counts} No loss: the interval against all points stays above "
-        f"{wording.MINUS}{NO_LOSS_MARGIN} and does not lie below zero. Pareto: no other run scores "
-        "as well with fewer points.",
+        "distinguishable from zero."
     )
 
 
@@ -43,21 +71,19 @@ def budget_table(benchmark: Benchmark) -> Table | None:
 def cost_table(benchmark: Benchmark) -> Table:
     """Bytes and time."""
     entries, noun = benchmark.entries, benchmark.item_noun
-    gains, paybacks = [], []
+    gains, paybacks, queries = [], [], benchmark.measure("payback_queries")
     for entry in entries:
         own, everything = entry.metrics.get("time_query_s"), entry.metrics.get("time_query_all_s")
         gain = everything / own if own and everything else None
-        gains.append(Cell(f"{gain:.1f}{wording.TIMES}" if gain else wording.MISSING, gain))
+        gains.append(Cell(f"{gain:.1f}{wording.TIMES}" if gain else MISSING, gain))
         payback = entry.metrics.get("payback_queries")
         never = payback is None and gain is not None and not entry.keeps_all
-        paybacks.append(
-            Cell("never" if never else wording.number("payback_queries", payback), payback)
-        )
+        paybacks.append(Cell("never" if never else queries.text(payback), payback))
     columns = [
         *option_columns(benchmark, entries),
-        *_metric_columns(entries, (benchmark.primary, *_COSTS)),
+        *_metric_columns(benchmark, entries, (benchmark.primary, *_COSTS)),
         Column("speed-up", gains, "query_speedup"),
-        Column(wording.title("payback_queries"), paybacks, "payback_queries"),
+        Column(queries.label, paybacks, queries.name, higher_is_better=False),
     ]
     return Table(
         "The whole cost",
@@ -72,8 +98,8 @@ def metrics_table(benchmark: Benchmark) -> Table:
     """All that was measured, but for the controls."""
     entries = benchmark.entries
     names = dict.fromkeys(name for entry in entries for name in entry.metrics)
-    own = [name for name in names if "_vs_" not in name and "_of_" not in name]
-    columns = [*option_columns(benchmark, entries), *_metric_columns(entries, own)]
+    own = [n for n in names if n in benchmark.measures or ("_vs_" not in n and "_of_" not in n)]
+    columns = [*option_columns(benchmark, entries), *_metric_columns(benchmark, entries, own)]
     return Table("Every metric", columns, benchmark.caption)
 
 
@@ -90,19 +116,21 @@ def option_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Colum
     return columns
 
 
-def interval_column(entries: Sequence[Entry], control: str) -> Column:
-    """Each entry's difference from a control in the primary metric."""
+def interval_column(entries: Sequence[Entry], control: str, measure: Measure) -> Column:
+    """Each entry's difference from a control in one metric."""
     name = next((e.with_caveat(control) for e in entries if control in e.controls), control)
     cells = [
         # A run is not evidence about itself.
-        _interval_cell(None if _is_itself(entry, control) else entry.against(control))
+        _interval_cell(
+            None if _is_itself(entry, control) else entry.against(control, measure.name), measure
+        )
         for entry in entries
     ]
     for cell, entry in zip(cells, entries, strict=True):
         if cell.value is not None and entry.shortfall(control):
             cell.note += ", fewer points"
             cell.parts["fewer_points"] = entry.shortfall(control)
-    return Column(f"vs {name}", cells, f"{entries[0].primary}_vs_{name}")
+    return Column(f"vs {name}", cells, f"{measure.name}_vs_{name}", measure.higher_is_better)
 
 
 def _is_itself(entry: Entry, control: str) -> bool:
@@ -119,26 +147,32 @@ def _ranking_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Col
     metrics = (benchmark.primary, "kept_fraction", "keypoints_kept", "storage_bytes")
     return [
         *columns,
-        *_metric_columns(entries, metrics),
-        *(interval_column(entries, control) for control in benchmark.controls),
+        *_metric_columns(benchmark, entries, metrics),
+        *(interval_column(entries, control, entries[0].measure) for control in benchmark.controls),
     ]
 
 
-def _metric_columns(entries: Sequence[Entry], metrics: Sequence[str]) -> list[Column]:
-    columns = [metric_column(name, [e.metrics.get(name) for e in entries]) for name in metrics]
+def _metric_columns(
+    benchmark: Benchmark, entries: Sequence[Entry], metrics: Sequence[str]
+) -> list[Column]:
+    columns = [
+        metric_column(benchmark.measure(name), [e.metrics.get(name) for e in entries])
+        for name in metrics
+    ]
     return [column for column in columns if column.numeric]
 
 
-def _interval_cell(interval: Interval | None) -> Cell:
+def _interval_cell(interval: Interval | None, measure: Measure) -> Cell:
     if interval is None:
-        return Cell(wording.MISSING)
+        return Cell(MISSING)
     text, note = wording.signed(interval.mean), "(too few groups)"
     if interval.low is not None and interval.high is not None:
         note = f"({wording.signed(interval.low)} to {wording.signed(interval.high)})"
-    tone = interval.verdict if interval.verdict in ("better", "worse") else ""
+    verdict = interval.verdict(measure.sign)
+    tone = verdict if verdict in ("better", "worse") else ""
     parts: dict[str, float | str | None] = {
         "low": interval.low,
         "high": interval.high,
-        "verdict": interval.verdict,
+        "verdict": verdict,
     }
     return Cell(f"{text} {tone}".strip(), interval.mean, note, parts, tone)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from keysieve.report import gallery, layout, shapes, tables, wording
+from keysieve.report import gallery, layout, shapes, tables
 from keysieve.report.sections import Section
-from keysieve.results import Result
+from keysieve.runs.measures import count
+from keysieve.runs.results import Result
 
 
 def render(sections: Sequence[Section], failed: Sequence[Result], damaged: Sequence[str]) -> str:
@@ -27,7 +28,7 @@ def render(sections: Sequence[Section], failed: Sequence[Result], damaged: Seque
         lay_out=layout.lay_out,
         narrow=layout.NARROW,
         font_size=shapes.FONT_SIZE,
-        count=wording.count,
+        count=count,
         headings=gallery.HEADINGS,
     )
     share = gallery.PAGE_BYTES // max(len(sections), 1)

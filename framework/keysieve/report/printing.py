@@ -3,8 +3,8 @@
 import warnings
 from pathlib import Path
 
-from keysieve.files import atomically
-from keysieve.listing import SIGNATURE
+from keysieve.core.files import atomically
+from keysieve.core.listing import SIGNATURE
 from keysieve.report.shapes import FONT_SIZE, Drawing
 
 _PIXELS_PER_INCH = 96

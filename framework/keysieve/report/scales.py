@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keysieve.report import wording
+from keysieve.runs.measures import Measure
 
 
 @dataclass
@@ -27,7 +27,7 @@ def categorical(names: Sequence[str]) -> Scale:
     return Scale(-0.5, len(names) - 0.5, dict(enumerate(names)))
 
 
-def linear(metric: str, values: Sequence[float], *, from_zero: bool = False) -> Scale:
+def linear(metric: Measure, values: Sequence[float], *, from_zero: bool = False) -> Scale:
     """Bars need `from_zero`, as their length stands for their value."""
     ends = [*values, 0] if from_zero else values
     low, high = min(ends), max(ends)
@@ -40,7 +40,7 @@ def linear(metric: str, values: Sequence[float], *, from_zero: bool = False) -> 
     return Scale(low, high, _labelled(metric, ticks))
 
 
-def fitting(metric: str, values: Sequence[float]) -> Scale:
+def fitting(metric: Measure, values: Sequence[float]) -> Scale:
     """Logarithmic where the values span a wide range, and else linear."""
     if min(values) <= 0 or max(values) / min(values) < 8:
         return linear(metric, values)
@@ -53,5 +53,5 @@ def fitting(metric: str, values: Sequence[float]) -> Scale:
     return Scale(low, high, _labelled(metric, [t for t in ticks if low <= t <= high]), log=True)
 
 
-def _labelled(metric: str, ticks: Sequence[float]) -> dict[float, str]:
-    return {tick: wording.number(metric, tick, short=True) for tick in ticks}
+def _labelled(metric: Measure, ticks: Sequence[float]) -> dict[float, str]:
+    return {tick: metric.text(tick, short=True) for tick in ticks}

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from keysieve.report import leaderboard, wording
+from keysieve.report import leaderboard
 from keysieve.report.answer import Answer, answer
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.charts import Chart
 from keysieve.report.figures import declared_figures
 from keysieve.report.tables import Table
 from keysieve.report.tradeoffs import group_views, tradeoff_charts
+from keysieve.runs.measures import count
 
 
 @dataclass
@@ -48,6 +49,7 @@ def section(benchmark: Benchmark) -> Section:
         "budgets": [budgets] if budgets else [],
         "tradeoffs": [*tradeoff_charts(benchmark)],
         "leaderboard": [leaderboard.leaderboard(benchmark)],
+        "featured": [*leaderboard.featured_tables(benchmark)],
         "costs": [leaderboard.cost_table(benchmark)],
         "groups": [*(group_views(benchmark) or ())],
         "metrics": [leaderboard.metrics_table(benchmark)],
@@ -66,7 +68,7 @@ def _notes(benchmark: Benchmark) -> list[str]:
         more = f" and {len(skipped) - 20} more" if len(skipped) > 20 else ""
         notes.append(f"Unreadable images were skipped: {', '.join(skipped[:20])}{more}.")
     if benchmark.replaced_runs:
-        older = wording.count(benchmark.replaced_runs, "older run")
+        older = count(benchmark.replaced_runs, "older run")
         notes.append(f"Left out: {older} repeated later with the same options and seed.")
     return notes
 

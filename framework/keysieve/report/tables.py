@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from keysieve.report import wording
-from keysieve.results import inert
+from keysieve.runs.measures import MINUS, MISSING, Measure
+from keysieve.runs.results import inert
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Column:
     heading: str
     cells: list[Cell]
     key: str = ""
+    higher_is_better: bool = True
 
     @property
     def numeric(self) -> bool:
@@ -55,10 +57,10 @@ class Table:
         return list(zip(*(column.cells for column in self.columns), strict=True))
 
 
-def metric_column(metric: str, values: Sequence[float | None], heading: str = "") -> Column:
+def metric_column(metric: Measure, values: Sequence[float | None], heading: str = "") -> Column:
     """A column of one metric's values, any of which may be missing."""
-    cells = [Cell(wording.number(metric, value), value) for value in values]
-    return Column(heading or wording.title(metric), cells, heading or metric)
+    cells = [Cell(metric.text(value), value) for value in values]
+    return Column(heading or metric.label, cells, heading or metric.name, metric.higher_is_better)
 
 
 def to_csv(table: Table) -> str:
@@ -66,7 +68,7 @@ def to_csv(table: Table) -> str:
     columns: list[list[float | str | None]] = []
     for column in table.columns:
         key = column.key or column.heading
-        texts = [None if cell.text == wording.MISSING else cell.text for cell in column.cells]
+        texts = [None if cell.text == MISSING else cell.text for cell in column.cells]
         values = [cell.value for cell in column.cells]
         columns.append([key, *(values if column.numeric else texts)])
         for part in dict.fromkeys(part for cell in column.cells for part in cell.parts):
@@ -113,9 +115,9 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        wording.MINUS: "$-$",
+        MINUS: "$-$",
         wording.TIMES: r"$\times$",
-        wording.MISSING: "--",
+        MISSING: "--",
     }
 )
 

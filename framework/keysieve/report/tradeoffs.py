@@ -3,13 +3,13 @@
 from collections import defaultdict
 from statistics import fmean, mode
 
-from keysieve.report import wording
 from keysieve.report.answer import answer, best_per_budget
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.charts import COLORS, Chart, Point, Series
 from keysieve.report.entries import Entry, label
 from keysieve.report.leaderboard import option_columns
 from keysieve.report.tables import Table, metric_column
+from keysieve.runs.measures import Measure
 
 COSTS = ("keypoints_kept", "storage_bytes", "time_query_s", "time_selection_s")
 MOST_GROUPS = 16
@@ -26,7 +26,8 @@ def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
     front = benchmark.pareto_front("keypoints_kept")
     named = sorted(curves, key=lambda name: not any(entry in front for entry in curves[name]))
     named = sorted(named[: len(COLORS)])
-    charts = []
+    charts, measure = [], benchmark.measure(benchmark.primary)
+    better = "Up" if measure.higher_is_better else "Down"
     for cost in COSTS:
         if not (front := benchmark.pareto_front(cost)):
             continue
@@ -41,11 +42,11 @@ def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
         ]
         charts.append(
             Chart(
-                f"Quality against {wording.title(cost)}",
-                cost,
-                benchmark.primary,
+                f"Quality against {benchmark.measure(cost).label}",
+                benchmark.measure(cost),
+                measure,
                 [one for one in series if one.points],
-                f"{benchmark.caption} Up and to the left is better.",
+                f"{benchmark.caption} {better} and to the left is better.",
                 levels=_all_points_level(benchmark),
                 front=_points(benchmark, front, cost) if len(benchmark.entries) > 1 else (),
             )
@@ -69,6 +70,7 @@ def _curve(benchmark: Benchmark, entry: Entry) -> str:
 def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
     """Quality per landmark or sequence: a chart of the leading entries, and a table of all."""
     metric, entries, noun = benchmark.primary, benchmark.entries, benchmark.group_noun
+    measure = benchmark.measure(metric)
     scores = {entry: entry.per("group", metric) for entry in entries}
     everything = {entry: entry.per("group", f"{metric}_of_all") for entry in entries}
     chosen = answer(benchmark).entry
@@ -80,7 +82,7 @@ def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
             f" These are the {MOST_GROUPS} of {len(groups)} {noun}s where "
             f"{benchmark.label(chosen)} fares worst; each run's items.csv has them all."
         )
-        groups.sort(key=lambda name: scores[chosen][name] - everything[chosen].get(name, 0))
+        groups.sort(key=lambda n: measure.sign * (scores[chosen][n] - everything[chosen].get(n, 0)))
         groups = groups[:MOST_GROUPS]
 
     def bars(values: dict[str, float]) -> list[Point]:
@@ -101,20 +103,23 @@ def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
     ]
     columns = option_columns(benchmark, entries)
     for name in groups:
-        column = metric_column(metric, [scores[entry].get(name) for entry in entries], name)
+        column = metric_column(measure, [scores[entry].get(name) for entry in entries], name)
         for cell, entry in zip(column.cells, entries, strict=True):
             if cell.value is not None and name in everything[entry]:
-                cell.tone = _shade(cell.value - everything[entry][name])
+                cell.tone = _shade(measure, cell.value, everything[entry][name])
         columns.append(column)
     title = f"Quality per {noun}"
     return (
-        Chart(title, noun, metric, series, caption, bars=True, categories=groups),
-        Table(f"{title}, every run", columns, f"{caption} Values are {wording.title(metric)}."),
+        Chart(
+            title, benchmark.measure(noun), measure, series, caption, bars=True, categories=groups
+        ),
+        Table(f"{title}, every run", columns, f"{caption} Values are {measure.label}."),
     )
 
 
-def _shade(difference: float) -> str:
-    depth = sum(abs(difference) > step for step in (0.02, 0.05, 0.15))
+def _shade(measure: Measure, value: float, baseline: float) -> str:
+    difference = measure.sign * (value - baseline)
+    depth = sum(abs(difference) > step * measure.margin(baseline) for step in (1, 2.5, 7.5))
     return f"{'gain' if difference > 0 else 'loss'}{depth}" if depth else ""
 
 
@@ -133,7 +138,11 @@ def _all_points_level(benchmark: Benchmark) -> dict[str, float]:
     if not values:
         return {}
     if benchmark.pipeline_options:
-        return {"all points, best pipeline": max(values)}
+        return {
+            "all points, best pipeline": (max if benchmark.measure(name).higher_is_better else min)(
+                values
+            )
+        }
     return {"all points": fmean(values)}
 
 

@@ -1,1 +1,1 @@
-"""The cached stages that both tasks share: detect, assign words, fit and select."""
+"""The cached stages that every task shares: detect, assign words, fit and select."""

@@ -7,17 +7,17 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from keysieve.arrays import Array, Record, nested, unnested
-from keysieve.cache import Entry
 from keysieve.contracts.context import Fittable, ImageModel, Needs
-from keysieve.errors import KeysieveError
-from keysieve.features import Features
-from keysieve.fingerprints import framework_key, plugin_key
-from keysieve.geometry import Box, inside, rescale_points
-from keysieve.keys import digest, random_stream
-from keysieve.photos import Photo
-from keysieve.stages.bench import Bench, cropped
-from keysieve.vocabulary import Assignment, Vocabulary, Words
+from keysieve.contracts.vocabulary import Assignment, Vocabulary, Words
+from keysieve.core.arrays import Array, Record, nested, unnested
+from keysieve.core.digests import digest, random_stream
+from keysieve.core.errors import KeysieveError
+from keysieve.core.features import Features
+from keysieve.core.geometry import Box, rescale_points
+from keysieve.images.photos import View
+from keysieve.stages.workspace import Workspace
+from keysieve.storage.cache import CacheEntry
+from keysieve.storage.fingerprints import framework_key, plugin_key
 
 Kind = TypeVar("Kind", bound=Fittable)
 
@@ -29,26 +29,11 @@ def stage_key(plugin: Fittable, vocabularies: Mapping[Words, Vocabulary], *more:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """A photograph, or the keypoints inside a box of it, given in its original pixels."""
-
-    photo: Photo
-    box: Box | None = None
-
-    def rows(self, bench: Bench) -> Array | None:
-        """The rows of the photograph's features that are in view; None for all."""
-        if self.box is None:
-            return None
-        within = inside(bench.original_features(self.photo).xy, self.box)
-        return np.flatnonzero(within).astype(np.int32)
-
-
-@dataclass(frozen=True, eq=False)
 class Fitted(Generic[Kind]):
     """A plugin with its state and vocabularies. `key` digests all three."""
 
     plugin: Kind
-    state: Entry
+    state: CacheEntry
     vocabularies: Mapping[Words, Vocabulary]
     key: str
 
@@ -56,26 +41,18 @@ class Fitted(Generic[Kind]):
     def needs(self) -> Needs:
         return self.plugin.needs()
 
-    @cached_property
-    def model_keys(self) -> list[str]:
-        """Made once and sent along to workers, whose own view of the files may be older."""
-        return [plugin_key(model) for model in self.needs.models]
-
-    def output(self, bench: Bench, model: ImageModel, view: View) -> Entry:
-        """The output of one of its image models for a view."""
-        key = self.model_keys[self.needs.models.index(model)]
-        return bench.outputs(model, key, [cropped(view.photo, view.box)])[0]
-
-    def prepare(self, bench: Bench, view: View) -> dict[str, float]:
+    def prepare(self, workspace: Workspace, view: View) -> dict[str, float]:
         """Compute the words and model outputs that it needs; gives their seconds, by a name."""
         seconds = {
-            f"{vocabulary.key}/{vocabulary.searched(request.count)}": bench.assigned(
+            f"{vocabulary.key}/{vocabulary.searched(request.count)}": workspace.assigned(
                 view.photo, vocabulary, request.count
             ).seconds
             for request, vocabulary in self.vocabularies.items()
         }
         for model in self.needs.models:
-            seconds[repr(model)] = self.output(bench, model, view).seconds
+            seconds[repr(model)] = workspace.outputs(model, [view.photo.cropped(view.box)])[
+                0
+            ].seconds
         return seconds
 
     def to_record(self) -> dict[str, Any]:
@@ -92,17 +69,19 @@ class Fitted(Generic[Kind]):
         vocabularies = {}
         for number, (count, size, transform, exact) in enumerate(record["words"]):
             words = unnested(f"words{number}", record)
-            vocabulary = Vocabulary(Entry.of(words), digest(words), exact)
+            vocabulary = Vocabulary(CacheEntry.of(words), digest(words), exact)
             vocabularies[Words(count, size, transform)] = vocabulary
         state = unnested("state", record)
-        return cls(plugin, Entry.of(state), vocabularies, stage_key(plugin, vocabularies, state))
+        return cls(
+            plugin, CacheEntry.of(state), vocabularies, stage_key(plugin, vocabularies, state)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class ImageContext:
     """The `Context` of one view, narrowed to `rows` of its photograph's features."""
 
-    bench: Bench
+    workspace: Workspace
     fitted: Fitted[Any]
     view: View
     state: Record
@@ -117,13 +96,13 @@ class ImageContext:
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        return random_stream(self.bench.seed, self.key, self.stream)
+        return random_stream(self.workspace.seed, self.key, self.stream)
 
     @property
     def box(self) -> Box | None:
         if self.view.box is None:
             return None
-        entry = self.bench.detected(self.view.photo)
+        entry = self.workspace.detected(self.view.photo)
         ends = np.reshape(self.view.box, (2, 2))
         ends = rescale_points(ends, entry["original_size"], entry["image_size"])
         left, top, right, bottom = ends.ravel().tolist()
@@ -131,16 +110,16 @@ class ImageContext:
 
     def features(self) -> Features:
         """The features that this context's rows line up with."""
-        features = self.bench.features(self.view.photo)
+        features = self.workspace.features(self.view.photo)
         return features if self.rows is None else features.take(self.rows)
 
     def image(self, *, color: bool = False) -> Array:
         self._require(self.fitted.needs.image or self.fitted.needs.redetection, "image=True")
-        return self.bench.image(self.view.photo, color=color)
+        return self.workspace.image(self.view.photo, color=color)
 
     def detect(self, image: Array) -> Features:
         self._require(self.fitted.needs.redetection, "redetection=True")
-        return self.bench.detect(image)
+        return self.workspace.detect(image)
 
     def vocabulary(self, request: Words) -> Vocabulary:
         if request not in self.fitted.vocabularies:
@@ -148,14 +127,15 @@ class ImageContext:
         return self.fitted.vocabularies[request]
 
     def words(self, request: Words) -> Assignment:
-        entry = self.bench.assigned(self.view.photo, self.vocabulary(request), request.count)
+        entry = self.workspace.assigned(self.view.photo, self.vocabulary(request), request.count)
         both = entry["ids"], entry["distances"]
         kept = both if self.rows is None else (array.take(self.rows, axis=0) for array in both)
         return Assignment(*(array[:, : request.count] for array in kept))
 
     def output(self, model: ImageModel) -> Array:
         self._require(model in self.fitted.needs.models, "models=(...)")
-        return np.asarray(self.fitted.output(self.bench, model, self.view)["output"])
+        [entry] = self.workspace.outputs(model, [self.view.photo.cropped(self.view.box)])
+        return np.asarray(entry["output"])
 
     def with_state(self, state: Record) -> Self:
         return replace(self, state=state)

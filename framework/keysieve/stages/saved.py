@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keysieve.archives import load_archive, save_archive
-from keysieve.arrays import Record, nested, unnested
+from keysieve.contracts.registry import describe, rebuild
 from keysieve.contracts.selectors import Selector
-from keysieve.errors import KeysieveError
-from keysieve.features import Features
-from keysieve.registry import describe, rebuild
+from keysieve.core.arrays import Record, nested, unnested
+from keysieve.core.errors import KeysieveError
+from keysieve.core.features import Features
 from keysieve.stages.fitted import Fitted
-from keysieve.stages.selection import Sieve
+from keysieve.stages.selection import SelectorChain
+from keysieve.storage.archives import load_archive, save_archive
 
 FORMAT = 1
 
@@ -22,17 +22,17 @@ def descriptor_type(features: Features) -> str:
     return f"{length} {dtype} ({features.metric})"
 
 
-def sieve_record(sieve: Sieve) -> dict[str, Any]:
+def chain_record(chain: SelectorChain) -> dict[str, Any]:
     """A chain's options, states and vocabularies."""
-    record: dict[str, Any] = {"selectors": [describe(selector) for selector in sieve.selectors]}
-    for position, stage in enumerate(sieve.stages):
+    record: dict[str, Any] = {"selectors": [describe(selector) for selector in chain.selectors]}
+    for position, stage in enumerate(chain.stages):
         record |= nested(f"stage{position}", stage.to_record())
     return record
 
 
-def sieve_from_record(record: Record) -> Sieve:
-    """The inverse of `sieve_record`."""
-    return Sieve(
+def chain_from_record(record: Record) -> SelectorChain:
+    """The inverse of `chain_record`."""
+    return SelectorChain(
         [
             Fitted.from_record(rebuild(Selector, selector), unnested(f"stage{position}", record))
             for position, selector in enumerate(record["selectors"])
@@ -40,7 +40,7 @@ def sieve_from_record(record: Record) -> Sieve:
     )
 
 
-class SavedSieve(NamedTuple):
+class SavedSelector(NamedTuple):
     """A fitted chain, with the detector and descriptors that it was fitted for.
 
     Attributes:
@@ -48,7 +48,7 @@ class SavedSieve(NamedTuple):
         seen: Digests of the images that it learnt from, which it can't be fairly scored on.
     """
 
-    sieve: Sieve
+    chain: SelectorChain
     detector: str
     descriptors: str
     fitted_on: dict[str, Any]
@@ -56,14 +56,14 @@ class SavedSieve(NamedTuple):
 
     def save(self, path: Path) -> None:
         """Write the file, replacing any that is there."""
-        about = {name: value for name, value in self._asdict().items() if name != "sieve"}
-        save_archive(path, "selector", FORMAT, sieve_record(self.sieve) | about)
+        about = {name: value for name, value in self._asdict().items() if name != "chain"}
+        save_archive(path, "selector", FORMAT, chain_record(self.chain) | about)
 
     @classmethod
-    def load(cls, path: Path) -> "SavedSieve":
+    def load(cls, path: Path) -> "SavedSelector":
         """Read a file. It names plugins that must be installed, and holds no code."""
         record = load_archive(path, "selector", FORMAT)
-        return cls(sieve_from_record(record), *(record[name] for name in cls._fields[1:]))
+        return cls(chain_from_record(record), *(record[name] for name in cls._fields[1:]))
 
     def refuse_seen(self, unseen: Mapping[str, str]) -> None:
         """Refuse to be scored on images that it learnt from, given as their ids by their keys."""

@@ -1,4 +1,4 @@
-"""Applies a sieve to many images."""
+"""Applies a chain to many images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from keysieve.arrays import Array
-from keysieve.runner import Runner
-from keysieve.stages.bench import Bench
-from keysieve.stages.fitted import View
-from keysieve.stages.selection import Budget, Sieve, cut
+from keysieve.core.arrays import Array
+from keysieve.core.features import Features
+from keysieve.images.photos import View
+from keysieve.stages.selection import Budget, SelectorChain, cut
 from keysieve.stages.training import prepare
+from keysieve.stages.workspace import Workspace
 
 
-class Kept(NamedTuple):
+class KeptPoints(NamedTuple):
     """The sorted rows kept of one view's photograph (None for all), and their weights."""
 
     view: View
@@ -28,59 +28,60 @@ class Kept(NamedTuple):
 class Thinning:
     """What was kept of each view, of how many points, and the seconds that selecting took."""
 
-    kept: list[Kept]
+    kept: list[KeptPoints]
     counts: list[int]
     offered: list[int]
     seconds: float = 0.0
 
 
-def kept_key(bench: Bench, kept: Sequence[Kept]) -> str:
+def kept_key(workspace: Workspace, kept: Sequence[KeptPoints]) -> str:
     """A digest of the kept features: whoever keeps the same ones shares cached results."""
     content = xxhash.xxh3_128()
     for view, rows, weights in kept:
-        content.update(bench.features_key(view.photo).encode() + repr(view.box).encode())
+        content.update(workspace.features_key(view.photo).encode() + repr(view.box).encode())
         for array in (rows, weights):
             content.update(b"none" if array is None else b"%d:" % len(array) + array.tobytes())
     return content.hexdigest()
 
 
-def untouched(bench: Bench, views: Sequence[View]) -> Thinning:
+def kept_features(workspace: Workspace, kept: KeptPoints) -> Features:
+    """The kept features of one view, in its photograph's original pixels."""
+    features = workspace.original_features(kept.view.photo)
+    return features if kept.rows is None else features.take(kept.rows)
+
+
+def untouched(workspace: Workspace, views: Sequence[View]) -> Thinning:
     """Every point in view."""
-    kept = [Kept(view, view.rows(bench)) for view in views]
-    counts = [len(bench.detected(v.photo)["xy"] if rows is None else rows) for v, rows, _ in kept]
+    kept = [KeptPoints(view, workspace.rows_in(view)) for view in views]
+    counts = [
+        len(workspace.detected(v.photo)["xy"] if rows is None else rows) for v, rows, _ in kept
+    ]
     return Thinning(kept, counts, counts)
 
 
-def thin_one(
-    sieve: Sieve, bench: Bench, budget: Budget, view: View
-) -> tuple[Kept, int, int, float]:
-    """What is kept of one view, how many points that is, of how many, and in what time."""
-    ranked = sieve.ranked(bench, view)
-    offered = ranked["offered"]
+def _thin_view(
+    chain: SelectorChain, workspace: Workspace, item: tuple[Budget, View]
+) -> tuple[Array | None, Array | None, int, int, float]:
+    """The rows and weights that are kept, their count, the count offered, and the seconds."""
+    budget, view = item
+    ranked = chain.ranked(workspace, view)
     rows, weights = cut(ranked, budget)
     order = np.argsort(rows)  # Scores then depend on the set alone.
-    rows, weights = rows[order], None if weights is None else weights[order]
-    is_whole = len(rows) == offered and view.box is None
-    return Kept(view, None if is_whole else rows, weights), len(rows), offered, ranked.seconds
-
-
-def _thin_item(
-    sieve: Sieve, bench: Bench, item: tuple[Budget, View]
-) -> tuple[Array | None, Array | None, int, int, float]:
-    kept, *figures = thin_one(sieve, bench, *item)
-    return kept.rows, kept.weights, *figures  # type: ignore[return-value]
+    is_whole = len(rows) == ranked["offered"] and view.box is None
+    kept = None if is_whole else rows[order], None if weights is None else weights[order]
+    return *kept, len(rows), ranked["offered"], ranked.seconds
 
 
 def thin(
-    sieve: Sieve, bench: Bench, runner: Runner, views: Sequence[View], budgets: Sequence[Budget]
+    chain: SelectorChain, workspace: Workspace, views: Sequence[View], budgets: Sequence[Budget]
 ) -> Thinning:
     """Select in each view, within its budget. The time includes the words that selectors need."""
     needs: dict[str, float] = {}
-    for stage in sieve.stages:
-        needs |= prepare(stage, bench, runner, views)
-    label = "Selecting: " + ", ".join(selector.name for selector in sieve.selectors)
+    for stage in chain.stages:
+        needs |= prepare(stage, workspace, views)
+    label = "Selecting: " + ", ".join(selector.name for selector in chain.selectors)
     items = list(zip(budgets, views, strict=True))
-    results = runner.distribute(label, partial(_thin_item, sieve, bench), items)
+    results = workspace.runner.distribute(label, partial(_thin_view, chain, workspace), items)
     rows, weights, counts, offered, seconds = map(list, zip(*results, strict=True))
-    kept = list(map(Kept, views, rows, weights))
+    kept = list(map(KeptPoints, views, rows, weights))
     return Thinning(kept, counts, offered, sum(seconds) + sum(needs.values()))

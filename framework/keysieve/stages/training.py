@@ -1,4 +1,4 @@
-"""Trains vocabularies and fits plugins, on images that may serve as evidence."""
+"""Trains vocabularies and fits plugins, on images that may be learnt from."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,19 +8,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from keysieve.arrays import Array
-from keysieve.cache import Entry
 from keysieve.contracts.context import Context, ImageModel
-from keysieve.errors import KeysieveError
-from keysieve.features import Features
-from keysieve.keys import digest, random_stream
-from keysieve.photos import Photo, photos_in
-from keysieve.runner import Runner
-from keysieve.settings import VocabularySettings
-from keysieve.stages.bench import Bench, cropped
-from keysieve.stages.evidence import Evidence
-from keysieve.stages.fitted import Fitted, ImageContext, Kind, View, stage_key
-from keysieve.vocabulary import Vocabulary, Words, default_size
+from keysieve.contracts.plugin import blaming
+from keysieve.contracts.vocabulary import Vocabulary, Words, default_size
+from keysieve.core.arrays import Array, Record, checked_record
+from keysieve.core.digests import digest, random_stream
+from keysieve.core.errors import KeysieveError
+from keysieve.core.features import Features
+from keysieve.core.settings import VocabularySettings
+from keysieve.images.photos import Photo, View, photos_in
+from keysieve.stages.fitted import Fitted, ImageContext, Kind, stage_key
+from keysieve.stages.training_set import TrainingSet
+from keysieve.stages.workspace import Workspace
+from keysieve.storage.cache import CacheEntry
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -30,63 +30,75 @@ Value = TypeVar("Value")
 class TrainingCollection:
     """The `Collection` handed to one plugin's `fit`."""
 
-    evidence: Evidence
+    images: TrainingSet
     unfitted: Fitted[Any]
 
     @property
     def photos(self) -> Sequence[Photo]:
-        return self.evidence.photos
+        return self.images.photos
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        return random_stream(self.evidence.bench.seed, "fit")
+        return random_stream(self.images.workspace.seed, "fit")
 
     def features(self, photo: Photo) -> Features:
-        return self.evidence.bench.features(photo)
+        return self.images.workspace.features(photo)
 
     def context(self, photo: Photo) -> Context:
-        return ImageContext(self.evidence.bench, self.unfitted, View(photo), {}, stream="fit")
+        return ImageContext(self.images.workspace, self.unfitted, View(photo), {}, stream="fit")
 
     def vocabulary(self, request: Words) -> Vocabulary:
         return self.unfitted.vocabularies[request]
 
     def image(self, photo: Photo) -> Array:
-        return self.evidence.bench.image(photo)
+        return self.images.workspace.image(photo)
 
     def detect(self, image: Array) -> Features:
-        return self.evidence.bench.detect(image)
+        return self.images.workspace.detect(image)
 
     def sample(self, count: int) -> Array:
-        return self.evidence.sample(count)
+        return self.images.sample(count)
 
     def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
-        return self.evidence.runner.map(f"Fitting {self.unfitted.plugin.name}", function, items)
+        return self.images.workspace.runner.map(
+            f"Fitting {self.unfitted.plugin.name}", function, items
+        )
+
+    def fit(self) -> Record:
+        """What the plugin learns from this collection."""
+        plugin = self.unfitted.plugin
+        state = self.images.workspace.ready(plugin).fit(self)
+        with blaming(plugin):
+            return checked_record(state, "fit")
 
 
-def prepare(
-    fitted: Fitted[Any], bench: Bench, runner: Runner, views: Sequence[View]
-) -> dict[str, float]:
+def prepare(fitted: Fitted[Any], workspace: Workspace, views: Sequence[View]) -> dict[str, float]:
     """Compute the words and model outputs that `fitted` needs; gives their seconds, by a name."""
-    for model, key in zip(fitted.needs.models, fitted.model_keys, strict=True):
-        photos = [cropped(view.photo, view.box) for view in views]
+    runner = workspace.runner
+    for plugin in (workspace.detector, fitted.plugin, *fitted.needs.models):
+        workspace.key_of(plugin)  # Made here, so that the workers get it.
+    for model in fitted.needs.models:
+        photos = [view.photo.cropped(view.box) for view in views]
         size = model.batch_size
         batches = [photos[start : start + size] for start in range(0, len(photos), size)]
-        runner.distribute(f"Running {model.name}", partial(_run_model, bench, model, key), batches)
+        runner.distribute(f"Running {model.name}", partial(_run_model, workspace, model), batches)
     totals: dict[str, float] = {}
     if fitted.vocabularies or fitted.needs.models:
-        for seconds in runner.distribute("Assigning words", partial(fitted.prepare, bench), views):
+        for seconds in runner.distribute(
+            "Assigning words", partial(fitted.prepare, workspace), views
+        ):
             for name, value in seconds.items():
                 totals[name] = totals.get(name, 0.0) + value
     return totals
 
 
-def _run_model(bench: Bench, model: ImageModel, key: str, photos: Sequence[Photo]) -> None:
-    bench.outputs(model, key, photos)
+def _run_model(workspace: Workspace, model: ImageModel, photos: Sequence[Photo]) -> None:
+    workspace.outputs(model, photos)
 
 
 @dataclass(eq=False)
 class Trainer:
-    """Fits on `evidence`, or on other photographs less those that are `scored`.
+    """Fits on `images`, or on other photographs less those that are `scored`.
 
     Attributes:
         scored: Source keys of every image of the dataset.
@@ -94,26 +106,28 @@ class Trainer:
         fitted_on: What each model was fitted on, for the run's provenance.
     """
 
-    evidence: Evidence
+    images: TrainingSet
     settings: VocabularySettings
     scored: frozenset[str] = frozenset()
     queries: frozenset[str] = frozenset()
     fitted_on: dict[str, dict[str, Any]] = field(default_factory=dict)
-    _sources: dict[str, Evidence] = field(default_factory=dict)
+    _sources: dict[str, TrainingSet] = field(default_factory=dict)
 
-    def _other(self, photos: Iterable[Photo], barred: frozenset[str], description: str) -> Evidence:
+    def _other(
+        self, photos: Iterable[Photo], barred: frozenset[str], description: str
+    ) -> TrainingSet:
         allowed = [photo for photo in photos if photo.source_key not in barred]
         if not allowed:
             raise KeysieveError(
                 f"None of the {description} can be trained on: there are none, or all are being "
                 "scored. Give a folder of other photographs."
             )
-        return Evidence(self.evidence.bench, self.evidence.runner, allowed, description)
+        return TrainingSet(self.images.workspace, allowed, description)
 
     @cached_property
-    def _word_evidence(self) -> Evidence:
+    def _word_images(self) -> TrainingSet:
         if self.settings.train is None:
-            return self.evidence
+            return self.images
         photos = photos_in(Path(self.settings.train).expanduser())
         return self._other(photos, self.queries, f"photographs in {self.settings.train}")
 
@@ -124,12 +138,12 @@ class Trainer:
         photos = [photo for source in sources for photo in source.photos]
         return sorted({key for photo in photos for key in (photo.key, photo.source_key)})
 
-    def _note(self, model: str, key: str, evidence: Evidence, entry: Entry) -> None:
-        self._sources[key] = evidence
+    def _note(self, model: str, key: str, images: TrainingSet, entry: CacheEntry) -> None:
+        self._sources[key] = images
         self.fitted_on[model] = {
-            "on": evidence.description,
-            "images": len(evidence.photos),
-            "fingerprint": digest([photo.key for photo in evidence.photos]),
+            "on": images.description,
+            "images": len(images.photos),
+            "fingerprint": digest([photo.key for photo in images.photos]),
             "timed_on": entry.timed_on,
             "found": {k: v for k, v in entry.items() if type(v) in (int, float) and "." not in k},
         }
@@ -137,57 +151,56 @@ class Trainer:
     def refuse_hopeless_size(self, requests: Iterable[Words]) -> None:
         """Refuse a vocabulary far larger than the data, judging by a few images."""
         size = max((request.size or self.settings.size or 0 for request in requests), default=0)
-        if not size or not self._word_evidence.photos:
+        if not size or not self._word_images.photos:
             return
-        evidence = self._word_evidence
-        few = Evidence(evidence.bench, evidence.runner, evidence.photos[:12], "")
-        if max(few.counts) and size > 3 * max(few.counts) * len(evidence.photos):
-            estimate = round(np.mean(few.counts) * len(evidence.photos))
-            raise _too_many_words(size, f"roughly {estimate:,}", evidence)
+        images = self._word_images
+        few = TrainingSet(images.workspace, images.photos[:12], "")
+        if max(few.counts) and size > 3 * max(few.counts) * len(images.photos):
+            estimate = round(np.mean(few.counts) * len(images.photos))
+            raise _too_many_words(size, f"roughly {estimate:,}", images)
 
     def vocabulary(self, request: Words) -> Vocabulary:
         """Train the requested vocabulary on unthinned features, unless it is cached."""
-        evidence = self._word_evidence
-        total = sum(evidence.counts)
+        images = self._word_images
+        total = sum(images.counts)
         size = request.size or self.settings.size or default_size(total)
         if total and size > total:
-            raise _too_many_words(size, f"{total:,}", evidence)
+            raise _too_many_words(size, f"{total:,}", images)
 
-        key, entry = evidence.words(size, request.transform)
-        self._note(f"vocabulary of {size} words ({request.transform})", key, evidence, entry)
+        key, entry = images.words(size, request.transform)
+        self._note(f"vocabulary of {size} words ({request.transform})", key, images, entry)
         return Vocabulary(entry, key, self.settings.exact)
 
     def fit(self, plugin: Kind) -> Fitted[Kind]:
         """Give a plugin its vocabularies, and its state if it learns one."""
         vocabularies = {request: self.vocabulary(request) for request in plugin.needs().words}
-        unfitted = Fitted(plugin, Entry.of({}), vocabularies, stage_key(plugin, vocabularies))
+        unfitted = Fitted(plugin, CacheEntry.of({}), vocabularies, stage_key(plugin, vocabularies))
         if not plugin.learns():
             return unfitted
-        evidence = self.evidence
+        images = self.images
         if (photos := plugin.training_photos()) is not None:
-            if evidence.bench.reads_stored:
+            if images.workspace.reads_stored:
                 raise KeysieveError(
                     f"{plugin.kind}={plugin.name} learns by detecting in other photographs, and "
-                    f"detector={evidence.bench.detector.name} only reads stored features. "
+                    f"detector={images.workspace.detector.name} only reads stored features. "
                     "Fit it on the dataset itself (for learned: selector.source=matches)."
                 )
-            evidence = self._other(photos, self.scored, f"training photographs of {plugin.name}")
-        bench = evidence.bench
-        key = digest(unfitted.key, evidence.key, bench.seed)
-        if (state := bench.cache.find("fit", key)) is None:
+            images = self._other(photos, self.scored, f"training photographs of {plugin.name}")
+        workspace = images.workspace
+        key = digest(unfitted.key, images.key, workspace.seed)
+        if (state := workspace.cache.find("fit", key)) is None:
             # Done first, so that the time of the fit is its own.
-            evidence.counts  # noqa: B018
-            prepare(unfitted, bench, evidence.runner, [View(photo) for photo in evidence.photos])
-            collection = TrainingCollection(evidence, unfitted)
-            state = bench.cache.get_shared("fit", key, lambda: plugin.fit(collection))
+            images.counts  # noqa: B018
+            prepare(unfitted, workspace, [View(photo) for photo in images.photos])
+            state = workspace.cache.get_shared("fit", key, TrainingCollection(images, unfitted).fit)
         if state:
-            self._note(f"{plugin.kind} {plugin.name}", key, evidence, state)
+            self._note(f"{plugin.kind} {plugin.name}", key, images, state)
         return Fitted(plugin, state, vocabularies, key)
 
 
-def _too_many_words(size: int, descriptors: str, evidence: Evidence) -> KeysieveError:
+def _too_many_words(size: int, descriptors: str, images: TrainingSet) -> KeysieveError:
     return KeysieveError(
         f"{size:,} words are more than the {descriptors} descriptors of the "
-        f"{len(evidence.photos)} {evidence.description}. Lower vocabulary.size (or "
+        f"{len(images.photos)} {images.description}. Lower vocabulary.size (or "
         "encoder.clusters), leave it unset, or give a larger folder as vocabulary.train."
     )

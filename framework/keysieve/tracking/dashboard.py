@@ -1,11 +1,11 @@
 """MLflow's dashboard, served from this process: one copy of MLflow, and no child to outlive it."""
 
 import logging
-import os
 import socket
 
-from keysieve.errors import KeysieveError
+from keysieve.core.errors import KeysieveError
 from keysieve.tracking.environment import quiet_mlflow
+from keysieve.tracking.internals import dashboard_app
 from keysieve.tracking.store import LocalStore
 
 HOST = "127.0.0.1"
@@ -24,15 +24,9 @@ def listen(port: int) -> socket.socket:
 def serve(store: LocalStore, listener: socket.socket) -> None:
     """Serve `store` until Ctrl-C or SIGTERM."""
     with quiet_mlflow():
-        # These are how `mlflow server` tells its workers what to serve.
-        os.environ["_MLFLOW_SERVER_FILE_STORE"] = store.uri
-        os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = store.artifacts_uri
-        os.environ["_MLFLOW_SGI_NAME"] = "uvicorn"
-        os.environ.pop("MLFLOW_TRACKING_URI", None)
-
         import uvicorn
-        from mlflow.server.fastapi_app import app
 
+        app = dashboard_app(store.uri, store.artifacts_uri)
         # Opening any artifact logs an error here, for a shortcut that local files lack.
         logging.getLogger("mlflow.server.handlers").setLevel(logging.CRITICAL)
         config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)

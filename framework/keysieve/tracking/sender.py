@@ -3,20 +3,19 @@
 import hashlib
 import itertools
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
-from mlflow.store.tracking.dbmodels.models import SqlRun
 
-from keysieve.results import CONFIG_FILE, ITEMS_FILE, RESULT_FILE, Result
-from keysieve.tracking.view import experiment_tags
+from keysieve.runs.results import CONFIG_FILE, ITEMS_FILE, RESULT_FILE, Result
+from keysieve.tracking.internals import created_ended, view_tags
 
 _KEY_TAG = "keysieve.key"
+_RIVALS = ("all", "random", "strongest")
 _LONGEST_KEY, _LONGEST_VALUE = 250, 5000
 
 
@@ -57,7 +56,7 @@ class Sender:
         options = {name: value for name, value in result.options().items() if name != "figures"}
         self._client.log_batch(
             run.info.run_id,
-            metrics=[Metric(_key(name), value, end, 0) for name, value in result.metrics.items()],
+            metrics=[Metric(_key(name), value, end, 0) for name, value in _metrics(result).items()],
             params=[Param(*pair) for pair in _texts(options).items()],
             synchronous=True,
         )
@@ -76,7 +75,7 @@ class Sender:
             if found is None or found.lifecycle_stage == "active":
                 break
         if found is None:
-            tags = experiment_tags(result)
+            tags = _experiment_tags(result)
             try:
                 return self._client.create_experiment(name, self._artifacts_uri, tags)
             except Exception:
@@ -102,7 +101,7 @@ class Sender:
         if found:
             run: Run = found[0]
         else:
-            with _created_ended(status, end):
+            with created_ended(status, end):
                 run = self._client.create_run(
                     experiment, start, {**_texts(tags), _KEY_TAG: key}, _text(name)[:_LONGEST_KEY]
                 )
@@ -111,21 +110,29 @@ class Sender:
         return run
 
 
-@contextmanager
-def _created_ended(status: str, end: int) -> Iterator[None]:
-    """Have a database store end a new run in the transaction that creates it.
+def _experiment_tags(result: Result) -> dict[str, str]:
+    tags = {"mlflow.experimentKind": "custom_model_development"}
+    if not result.primary:
+        return tags
+    primary, *others = result.featured()
+    metrics = [primary.name, "kept_fraction", *(f"{primary.name}_vs_{c}" for c in _RIVALS[:2])]
+    metrics += [f"{other.name}{end}" for other in others for end in ("", "_vs_all", "_vs_random")]
+    back_ends = [slot for slot in ("matcher", "encoder") if result.config.get(slot)]
+    columns = {
+        "metrics": metrics,
+        "params": ["selector", "budget", "detector", *back_ends],
+        "tags": [f"verdict_vs_{control}" for control in _RIVALS],
+    }
+    return tags | view_tags(columns, ascending=not primary.higher_is_better)
 
-    A kill then finds no moment at which the run is RUNNING.
-    """
 
-    def end_run(_mapper: object, _connection: object, run: Any) -> None:
-        run.status, run.end_time = status, end
-
-    sqlalchemy.event.listen(SqlRun, "before_insert", end_run)
-    try:
-        yield
-    finally:
-        sqlalchemy.event.remove(SqlRun, "before_insert", end_run)
+def _metrics(result: Result) -> dict[str, float]:
+    """The run's own, and what each control scores in the featured ones."""
+    return result.metrics | {
+        f"{measure.name}_of_{control}": theirs[measure.name]
+        for measure in result.featured()
+        for control, theirs in result.controls.items()
+    }
 
 
 def _experiment_name(result: Result) -> str:
@@ -133,7 +140,7 @@ def _experiment_name(result: Result) -> str:
     name = _text(dataset.get("name") or result.options().get("dataset", "keysieve"))[:100]
     if not result.benchmark:
         return f"{name} (not scored)"
-    marks = [result.task]
+    marks = [result.task, *[result.primary] * bool(result.config.get("metric"))]
     if dataset.get("synthetic"):
         marks.append("synthetic")
     if skipped := dataset.get("skipped"):

@@ -19,16 +19,17 @@ from keysieve.api import (
     suggestion,
 )
 from keysieve_plugins.datasets._broken import broken_paris_files
-from keysieve_plugins.datasets._collection import Collection, query_ids
 from keysieve_plugins.datasets._files import PhotoFinder, existing, fold, stem
 from keysieve_plugins.datasets._ground_truth import Labels
 from keysieve_plugins.datasets._locating import find_ground_truth, without_titles
+from keysieve_plugins.datasets._retrieval import RetrievalDataset, query_ids
 
 
 @dataclass
-class Landmarks(Collection):
+class Landmarks(RetrievalDataset):
     """What Oxford, Paris and their Revisited forms share."""
 
+    group_noun: ClassVar[str] = "landmark"
     revisited: ClassVar[bool] = False
 
     ground_truth: str | None = option(

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _IMAGE = re.compile(r"(.*?)[_-]?(?:img|image)?[_-]?(\d+)")
 
 
 @dataclass(frozen=True)
-class Scene:
+class ImageSequence:
     """One sequence's files, by image number. A number may have several, which is ambiguous."""
 
     name: str
@@ -46,6 +47,7 @@ class Scene:
 class SequenceDataset(Dataset):
     """What VGG and HPatches share."""
 
+    group_noun: ClassVar[str] = "sequence"
     root: str | None = option(None, "Folder of sequences, or one sequence")
     sequences: list[str] = option([], "Names of the sequences to use; empty for all")
     reversed: bool = option(False, "Match images 2 to 6, as references, against image 1")
@@ -53,25 +55,27 @@ class SequenceDataset(Dataset):
     def load(self, seed: int) -> MatchingData:
         """Pair image 1 of each sequence with each of its other images."""
         root = root_folder(self.root, self.name)
-        scenes, bare = find_scenes(root)
-        pairs = [pair for scene in self.chosen(scenes) for pair in pairs_of(scene, root)]
+        sequences, bare = find_sequences(root)
+        pairs = [pair for sequence in self.chosen(sequences) for pair in pairs_of(sequence, root)]
         if self.reversed:
             pairs = [reverse(pair) for pair in pairs]
         unused = [] if self.sequences else bare
         warnings = [f"{folder} has images but no homographies; left out." for folder in unused]
         return MatchingData(pairs, warnings=warnings)
 
-    def chosen(self, scenes: list[Scene]) -> list[Scene]:
+    def chosen(self, sequences: list[ImageSequence]) -> list[ImageSequence]:
         """The sequences that the options ask for."""
         wanted = {fold(name) for name in self.sequences}
         for name in sorted(wanted):
-            if not any(name in (fold(scene.name), scene.short_name) for scene in scenes):
-                hint = suggestion(name, {scene.short_name for scene in scenes})
+            if not any(
+                name in (fold(sequence.name), sequence.short_name) for sequence in sequences
+            ):
+                hint = suggestion(name, {sequence.short_name for sequence in sequences})
                 raise KeysieveError(f"dataset.sequences: {self.root} has no '{name}'. {hint}")
-        return [s for s in scenes if not wanted or wanted & {fold(s.name), s.short_name}]
+        return [s for s in sequences if not wanted or wanted & {fold(s.name), s.short_name}]
 
 
-def find_scenes(root: Path) -> tuple[list[Scene], list[Path]]:
+def find_sequences(root: Path) -> tuple[list[ImageSequence], list[Path]]:
     """The sequences below `root`, and the folders of numbered images without homographies."""
     homographies: dict[tuple[Path, str], dict[int, list[Path]]] = defaultdict(dict)
     for path in find_files(root):
@@ -90,7 +94,7 @@ def find_scenes(root: Path) -> tuple[list[Scene], list[Path]]:
 
     # Files with a prefix (graf_H1to2p, graf_img1) let several sequences share a folder.
     folders = [folder for folder, _ in homographies]
-    scenes = []
+    sequences = []
     for (folder, prefix), files in homographies.items():
         name = root.resolve().name if folder == root else folder.relative_to(root).as_posix()
         by_prefix = images.get(folder, {})
@@ -99,15 +103,15 @@ def find_scenes(root: Path) -> tuple[list[Scene], list[Path]]:
             name = f"{name}/{prefix}" if folder != root and prefix else prefix or name
         elif not own and len(by_prefix) == 1:
             (own,) = by_prefix.values()
-        scenes.append(Scene(name, own, files))
-    return scenes, [folder for folder in images if folder not in folders]
+        sequences.append(ImageSequence(name, own, files))
+    return sequences, [folder for folder in images if folder not in folders]
 
 
-def pairs_of(scene: Scene, root: Path) -> list[Pair]:
+def pairs_of(sequence: ImageSequence, root: Path) -> list[Pair]:
     """A sequence's pairs. Every image but the first must have its homography."""
-    example = next(iter(scene.homographies.values()))[0]
-    if lacking := sorted(scene.images.keys() - scene.homographies.keys() - {1}):
-        names = ", ".join(scene.images[number][0].id for number in lacking)
+    example = next(iter(sequence.homographies.values()))[0]
+    if lacking := sorted(sequence.images.keys() - sequence.homographies.keys() - {1}):
+        names = ", ".join(sequence.images[number][0].id for number in lacking)
         expected = ", ".join(renumbered(example, number).name for number in lacking)
         raise KeysieveError(
             f"{example.parent} lacks the homography ({expected}) for {names}. "
@@ -115,22 +119,22 @@ def pairs_of(scene: Scene, root: Path) -> list[Pair]:
         )
 
     def image(number: int) -> Photo:
-        found = scene.images.get(number, [])
+        found = sequence.images.get(number, [])
         if len(found) > 1:
             raise KeysieveError(
                 f"{root}: {found[0].id} and {found[1].id} are both image {number} of "
-                f"{scene.name}. Remove one."
+                f"{sequence.name}. Remove one."
             )
         if found:
             return found[0]
-        others = (root / photos[0].id for photos in scene.images.values())
+        others = (root / photos[0].id for photos in sequence.images.values())
         path = renumbered(next(others, example.with_name("img1.ppm")), number)
         return Photo(path.relative_to(root).as_posix(), path)
 
     first = image(1)
     return [
-        Pair(first, image(number), agreed_homography(files), scene.name)
-        for number, files in sorted(scene.homographies.items())
+        Pair(first, image(number), agreed_homography(files), sequence.name)
+        for number, files in sorted(sequence.homographies.items())
         if number != 1
     ]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from keysieve.api import KeysieveError, Photo, RetrievalData, find_files, option
-from keysieve_plugins.datasets._collection import Collection, group_queries
 from keysieve_plugins.datasets._files import PhotoFinder, existing, fold
 from keysieve_plugins.datasets._labels import read_labels
+from keysieve_plugins.datasets._retrieval import RetrievalDataset, group_queries
 
 
 @dataclass
-class Folder(Collection):
+class Folder(RetrievalDataset):
     """Retrieval on your own photographs: one subfolder per object, or a CSV of labels."""
 
     name: ClassVar[str] = "folder"

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from keysieve.api import KeysieveError, Query, RetrievalData
-from keysieve_plugins.datasets._collection import Collection
 from keysieve_plugins.datasets._numbered import Numbered
+from keysieve_plugins.datasets._retrieval import RetrievalDataset
 
 
 @dataclass
-class Holidays(Collection):
+class Holidays(RetrievalDataset):
     """Retrieval on Holidays: image 100200 queries for 100201, 100202 and so on."""
 
     name: ClassVar[str] = "holidays"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from keysieve.api import KeysieveError, option
-from keysieve_plugins.datasets._sequences import Scene, SequenceDataset
+from keysieve_plugins.datasets._sequences import ImageSequence, SequenceDataset
 
 _PREFIXES = {"all": "", "illumination": "i_", "viewpoint": "v_"}
 
@@ -17,13 +17,17 @@ class HPatches(SequenceDataset):
 
     subset: str = option("all", "Which kind of change to use", choices=tuple(_PREFIXES))
 
-    def chosen(self, scenes: list[Scene]) -> list[Scene]:
+    def chosen(self, sequences: list[ImageSequence]) -> list[ImageSequence]:
         """The requested sequences that belong to the subset."""
         prefix = _PREFIXES[self.subset]
-        scenes = [scene for scene in super().chosen(scenes) if scene.short_name.startswith(prefix)]
-        if not scenes:
+        sequences = [
+            sequence
+            for sequence in super().chosen(sequences)
+            if sequence.short_name.startswith(prefix)
+        ]
+        if not sequences:
             raise KeysieveError(
                 f"dataset.subset={self.subset}: no chosen sequence in {self.root} has a name "
                 f"that starts with '{prefix}'. Use dataset.subset=all."
             )
-        return scenes
+        return sequences

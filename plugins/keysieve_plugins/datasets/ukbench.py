@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from keysieve.api import RetrievalData
-from keysieve_plugins.datasets._collection import Collection, group_queries
 from keysieve_plugins.datasets._files import fold, stem
 from keysieve_plugins.datasets._numbered import Numbered
+from keysieve_plugins.datasets._retrieval import RetrievalDataset, group_queries
 
 
 @dataclass
-class UkBench(Collection):
+class UkBench(RetrievalDataset):
     """Retrieval on UKBench: four views of each object, every one a query."""
 
     name: ClassVar[str] = "ukbench"

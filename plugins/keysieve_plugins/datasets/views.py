@@ -6,14 +6,15 @@ from typing import ClassVar
 import numpy as np
 
 from keysieve.api import Photo, Query, RetrievalData, option, project, random_stream
-from keysieve_plugins.datasets._collection import Collection, query_ids
+from keysieve_plugins.datasets._retrieval import RetrievalDataset, query_ids
 from keysieve_plugins.datasets._synthetic import shrunk, sources, view_of
 
 
 @dataclass
-class Views(Collection):
+class Views(RetrievalDataset):
     """Retrieval of a photograph's warps from a detail of another warp of it (synthetic)."""
 
+    group_noun: ClassVar[str] = "photograph"
     name: ClassVar[str] = "views"
 
     root: str | None = option(None, "Folder of photographs; unset for the embedded ones")

@@ -14,6 +14,7 @@ from keysieve_plugins.datasets._synthetic import homography_of, sources, view_of
 class Warped(Dataset):
     """Matching between each photograph and seeded warps of it (synthetic)."""
 
+    group_noun: ClassVar[str] = "photograph"
     name: ClassVar[str] = "warped"
 
     root: str | None = option(None, "Folder of photographs; unset for the embedded ones")

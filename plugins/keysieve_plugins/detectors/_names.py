@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from keysieve.api import KeysieveError, find_images
+from keysieve.api import KeysieveError, photos_in
 
 
 def _parts(name: str) -> tuple[str, ...]:
@@ -51,7 +51,7 @@ class Names:
         root = path.parents[image_id.count("/") if is_relative else 0]
         if root not in self._neighbours:
             by_stem = defaultdict(list)
-            for other in find_images(root):
+            for other in (root / each.id for each in photos_in(root)):
                 by_stem[_stem(_parts(other.name)[-1])].append(other)
             self._neighbours[root] = by_stem
         others = self._neighbours[root].get(_stem(_parts(path.name)[-1]), ())

@@ -26,11 +26,13 @@ class Backbone(ImageModel):
     def inputs(self) -> Sequence[str]:
         return network_inputs(self.backbone, self.weights)
 
+    def setup(self, device: str) -> None:
+        self._net = network(self.backbone, self.weights, device)
+
     def run(self, images: Sequence[Array]) -> Sequence[Array]:
         import torch
 
-        net = network(self.backbone, self.weights)
-        device = next(net.parameters()).device
+        net, device = self._net, next(self._net.parameters()).device
         # Each of the framework's threads runs a batch, so torch must add none of its own.
         torch.set_num_threads(1)
         batches = defaultdict(list)

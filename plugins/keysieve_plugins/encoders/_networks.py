@@ -15,13 +15,13 @@ from keysieve.api import KeysieveError, file_digest
 _loading = threading.Lock()
 
 
-def network(backbone: str, weights: str | None) -> Any:
-    """The network in evaluation mode, on a GPU if there is one. It is loaded once a process."""
+def network(backbone: str, weights: str | None, device: str = "cpu") -> Any:
+    """The network in evaluation mode. It is loaded once for each process and device."""
     file = Path(weights).expanduser() if weights else None
     if file and not file.is_file():
         raise KeysieveError(f"the weights file {file} does not exist; correct or unset `weights`")
     with _loading:
-        return _load(backbone.removeprefix("timm/"), file, file and file_digest(file))
+        return _load(backbone.removeprefix("timm/"), file, file and file_digest(file), device)
 
 
 def network_inputs(backbone: str, weights: str | None) -> list[str]:
@@ -34,7 +34,7 @@ def network_inputs(backbone: str, weights: str | None) -> list[str]:
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, file: Path | None, _content: str | None) -> Any:
+def _load(name: str, file: Path | None, _content: str | None, device: str) -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         import timm
@@ -62,7 +62,11 @@ def _load(name: str, file: Path | None, _content: str | None) -> Any:
         ) from error
     # Convolutions are quickest with the channels last, which is also how images are stored.
     layout: dict[str, Any] = {"memory_format": torch.channels_last}
-    return net.eval().to("cuda" if torch.cuda.is_available() else "cpu", **layout)
+    try:
+        return net.eval().to(device, **layout)
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).partition("\n")[0][:160]
+        raise KeysieveError(f"device={device} can't be used ({reason}). Try device=cpu.") from error
 
 
 def _config(name: str) -> Any:

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keysieve.api import Array, Features, Matcher, option
+from keysieve.api import Array, Features, Matcher, Matches, option
 
 
 @dataclass
 class RatioMatcher(Matcher):
-    """Keeps a nearest neighbour that is clearly nearer than the second."""
+    """Keeps a nearest neighbour that is clearly nearer than the second.
+
+    A match's confidence is one less the ratio of the two distances.
+    """
 
     ratio: float = option(
         0.8, "Largest ratio of the nearest distance to the second.", minimum=0, maximum=1
@@ -22,11 +25,12 @@ class RatioMatcher(Matcher):
     ) -> tuple[Array, Array]:
         """(N, 2) target rows, -1 where none was found, and squared distances or bit counts."""
 
-    def match(self, reference: Features, target: Features, rng: np.random.Generator) -> Array:
+    def match(self, reference: Features, target: Features, rng: np.random.Generator) -> Matches:
         if not len(reference) or len(target) < 2:
-            return np.empty((0, 2), np.intp)
+            return Matches(np.empty((0, 2), np.intp), np.empty(0))
         rows, distances = self.two_nearest(reference, target, rng)
-        limit = self.ratio if reference.metric == "hamming" else self.ratio**2
+        power = 1 if reference.metric == "hamming" else 2
         nearest, second = distances.astype(np.float64).T
-        passed = np.flatnonzero((nearest < limit * second) & (rows >= 0).all(axis=1))
-        return np.column_stack([passed, rows[passed, 0]])
+        passed = np.flatnonzero((nearest < self.ratio**power * second) & (rows >= 0).all(axis=1))
+        ratios = (nearest[passed] / second[passed]) ** (1 / power)
+        return Matches(np.column_stack([passed, rows[passed, 0]]), 1 - ratios)

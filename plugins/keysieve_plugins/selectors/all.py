@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from keysieve.api import Array, Context, Features, Selector
+from keysieve.api import Array, Context, Features, Needs, Selector
 
 
 @dataclass
@@ -11,6 +11,9 @@ class All(Selector):
     """Keeps every point."""
 
     name: ClassVar[str] = "all"
+
+    def needs(self) -> Needs:
+        return Needs(descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         return features.strongest_first()

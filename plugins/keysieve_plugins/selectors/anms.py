@@ -19,7 +19,7 @@ class Anms(Selector):
     )
 
     def needs(self) -> Needs:
-        return Needs(columns=("response",))
+        return Needs(columns=("response",), descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         from keysieve_plugins.selectors._nearby import distance_to_first

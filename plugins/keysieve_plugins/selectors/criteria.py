@@ -18,7 +18,7 @@ class Criteria(Saliency, Uniqueness, Stability):
     name: ClassVar[str] = "criteria"
 
     def needs(self) -> Needs:
-        return Stability.needs(self) | Saliency.needs(self)
+        return Stability.needs(self) | Uniqueness.needs(self) | Saliency.needs(self)
 
     def select(self, features: Features, context: Context) -> Array:
         rows = np.flatnonzero(self.is_stable(features, context))

@@ -15,7 +15,7 @@ class Fs(Selector):
     share: float = option(0.14, "Share of the points kept.", minimum=0, maximum=1)
 
     def needs(self) -> Needs:
-        return Needs(columns=("response",))
+        return Needs(columns=("response",), descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         return features.strongest_first()[: allowance(float(self.share), len(features))]

@@ -16,7 +16,7 @@ class Largest(Selector):
     ranks_only: ClassVar[bool] = True
 
     def needs(self) -> Needs:
-        return Needs(columns=("size",))
+        return Needs(columns=("size",), descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         rows = features.strongest_first()

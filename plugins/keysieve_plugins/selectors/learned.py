@@ -17,16 +17,15 @@ from keysieve.api import (
     Photo,
     Record,
     Selector,
-    Task,
     option,
     photos_in,
     training_photographs,
 )
 from keysieve_plugins.selectors._cues import descriptor_cues, matching_cues
+from keysieve_plugins.selectors._neighbour_graph import NeighbourGraph
 from keysieve_plugins.selectors._network import fit_network, predict
-from keysieve_plugins.selectors._rehearsal import warp_examples
-from keysieve_plugins.selectors._witnesses import Witnesses
-from keysieve_plugins.selectors._worth import NEEDED_WORDS, learn_worth, worth
+from keysieve_plugins.selectors._retrieval_value import NEEDED_WORDS, learn_value, retrieval_value
+from keysieve_plugins.selectors._warp_examples import warp_examples
 
 
 @dataclass
@@ -51,10 +50,10 @@ class Learned(Selector):
         maximum=1,
     )
 
-    def for_task(self, task: Task) -> Self:
+    def for_task(self, task: str) -> Self:
         if self.source != "auto":
             return self
-        return replace(self, source="warps" if task == "matching" else "matches")
+        return replace(self, source="matches" if task == "retrieval" else "warps")
 
     def needs(self) -> Needs:
         return Needs(words=NEEDED_WORDS if self.source == "matches" else ())
@@ -68,7 +67,7 @@ class Learned(Selector):
 
     def fit(self, collection: Collection) -> Record:
         if self.source == "matches":
-            return learn_worth(collection, Witnesses.gather(collection))
+            return learn_value(collection, NeighbourGraph.gather(collection))
         examples = warp_examples(collection, self.warps)
         if not examples:
             raise KeysieveError(
@@ -80,7 +79,7 @@ class Learned(Selector):
 
     def select(self, features: Features, context: Context) -> Array:
         if self.source == "matches":
-            return np.argsort(-worth(features, context, context.state), kind="stable")
+            return np.argsort(-retrieval_value(features, context, context.state), kind="stable")
         chances = predict(context.state, matching_cues(features))
         return spread_out(features.xy, chances, self.spread * max(features.image_size))
 

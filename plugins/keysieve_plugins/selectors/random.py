@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from keysieve.api import Array, Context, Features, Selector
+from keysieve.api import Array, Context, Features, Needs, Selector
 
 
 @dataclass
@@ -13,6 +13,9 @@ class Random(Selector):
     name: ClassVar[str] = "random"
     ranks_only: ClassVar[bool] = True
     is_random: ClassVar[bool] = True
+
+    def needs(self) -> Needs:
+        return Needs(descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         return context.rng.permutation(len(features))

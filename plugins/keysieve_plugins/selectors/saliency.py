@@ -20,7 +20,7 @@ class Saliency(Selector):
     )
 
     def needs(self) -> Needs:
-        return Needs(image=True, columns=("response",))
+        return Needs(image=True, columns=("response",), descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         return self.salient_rows(features, context.image())

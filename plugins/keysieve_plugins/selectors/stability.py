@@ -32,7 +32,7 @@ class Stability(Selector):
     copies: int = option(3, "Copies that must show the point.", minimum=1, maximum=3)
 
     def needs(self) -> Needs:
-        return Needs(redetection=True)
+        return Needs(redetection=True, descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         return features.strongest_first(np.flatnonzero(self.is_stable(features, context)))

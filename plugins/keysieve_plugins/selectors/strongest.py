@@ -14,7 +14,7 @@ class Strongest(Selector):
     ranks_only: ClassVar[bool] = True
 
     def needs(self) -> Needs:
-        return Needs(columns=("response",))
+        return Needs(columns=("response",), descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
         return features.strongest_first()

@@ -49,7 +49,9 @@ class TunedGraph(WordGraph):
                 return np.empty((0, 3), int)
             rng = random_stream(seed, photo.key)
             warp = Warp.random(size_of(image), rng, strength=0.6, size=size_of(image))
-            matched = Exact().match(features, collection.detect(warp.apply(image)), rng)[:, 0]
+            matched = (
+                Exact().match(features, collection.detect(warp.apply(image)), rng).indices[:, 0]
+            )
             words = self.nearest_words(collection.context(photo))
             sizes = component_sizes(link_similar_neighbours(features, words, self.c))
             overlaps = lone_overlaps(words, sizes, words.shape[1])

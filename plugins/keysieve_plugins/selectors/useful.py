@@ -17,8 +17,13 @@ from keysieve.api import (
     option,
     unnested,
 )
-from keysieve_plugins.selectors._witnesses import CANDIDATES, MIN_INLIERS, WORDS, Witnesses
-from keysieve_plugins.selectors._worth import NEEDED_WORDS, learn_worth, worth
+from keysieve_plugins.selectors._neighbour_graph import (
+    CANDIDATES,
+    MIN_INLIERS,
+    WORDS,
+    NeighbourGraph,
+)
+from keysieve_plugins.selectors._retrieval_value import NEEDED_WORDS, learn_value, retrieval_value
 
 _REPEAT_FACTOR = 0.3
 
@@ -38,15 +43,15 @@ class Useful(Selector):
         return Needs(words=NEEDED_WORDS)
 
     def fit(self, collection: Collection) -> Record:
-        witnesses = Witnesses.gather(collection, self.candidates, self.min_inliers)
-        return nested("witnesses", witnesses.record) | dict(learn_worth(collection, witnesses))
+        neighbours = NeighbourGraph.gather(collection, self.candidates, self.min_inliers)
+        return nested("witnesses", neighbours.record) | dict(learn_value(collection, neighbours))
 
     def select(self, features: Features, context: Context) -> Array:
-        witnesses = Witnesses(
+        neighbours = NeighbourGraph(
             unnested("witnesses", context.state), self.candidates, self.min_inliers
         )
-        learnt = worth(features, context, context.state)
-        confirmed = witnesses.confirmations(features, context)
+        learnt = retrieval_value(features, context, context.state)
+        confirmed = neighbours.confirmations(features, context)
         confirmed = discount_repeats(confirmed, learnt, context.words(WORDS).ids[:, 0])
         return np.lexsort((-learnt, -confirmed))
 

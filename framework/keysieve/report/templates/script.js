@@ -8,7 +8,7 @@ function sortBy(heading) {
   const table = heading.closest("table");
   const numeric = heading.classList.contains("n");
   const order = heading.getAttribute("aria-sort");
-  const ascending = order ? order === "descending" : !numeric;
+  const ascending = order ? order === "descending" : !numeric || "lowestFirst" in heading.dataset;
   const collator = new Intl.Collator("en", { numeric: true });
   const compare = (first, second) => {
     const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);

@@ -1,0 +1,90 @@
+"""Detects and selects in a plain folder of photographs, for `keysieve select` and `index`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from keysieve.contracts.context import Fittable
+from keysieve.core.arrays import Array
+from keysieve.core.errors import ImageError, KeysieveError, warn
+from keysieve.core.settings import Settings
+from keysieve.images.photos import Photo, View, photos_in
+from keysieve.stages.detection import detect_all, find_unreadable
+from keysieve.stages.selection import SelectorChain, cut
+from keysieve.stages.selector_plan import SelectorPlan, check_plugin_fits
+from keysieve.stages.thinning import Thinning, thin
+from keysieve.stages.training import Trainer
+from keysieve.stages.training_set import TrainingSet
+from keysieve.stages.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class ThinnedFolder:
+    """The readable photographs of a folder, and what a selector kept of them."""
+
+    workspace: Workspace
+    plan: SelectorPlan
+    photos: Sequence[Photo]
+    trainer: Trainer
+    chain: SelectorChain
+    thinning: Thinning
+
+    def best_first(self, photo: Photo) -> tuple[Array, Array | None]:
+        """The rows that are kept of one photograph's features, and their weights."""
+        return cut(self.chain.ranked(self.workspace, View(photo)), self.plan.budget)
+
+    def save_selector(self, path: str | None) -> None:
+        """Write the fitted selector, if there is a path for it."""
+        if path is not None:
+            self.plan.save(path, self.chain, self.trainer, self.workspace.features(self.photos[0]))
+
+    def summary(self) -> str:
+        """What was kept, in one line."""
+        kept, offered = sum(self.thinning.counts), sum(self.thinning.offered)
+        chain = "+".join(selector.name for selector in self.chain.selectors)
+        return (
+            f"{chain} kept {kept:,} of {offered:,} {self.workspace.detector.name} keypoints "
+            f"({kept / max(offered, 1):.1%}) in {len(self.photos):,} image(s)."
+        )
+
+
+def list_photos(folder: Path) -> list[Photo]:
+    """The images below `folder`, of which there must be some."""
+    if not (photos := photos_in(folder)):
+        raise KeysieveError(f"{folder} holds no images. Name a folder of photographs.")
+    return photos
+
+
+def thin_folder(
+    workspace: Workspace,
+    plan: SelectorPlan,
+    photos: Sequence[Photo],
+    settings: Settings,
+    others: Sequence[Fittable] = (),
+) -> ThinnedFolder:
+    """Detect, fit the selector on the photographs unless it is a saved one, and select.
+
+    The selectors, and `others` such as an encoder, may refuse the first image's features.
+    """
+
+    def detect() -> None:
+        sample = workspace.features(photos[0])
+        plan.check(workspace.detector, sample)
+        for plugin in others:
+            check_plugin_fits(plugin, workspace.detector, sample)
+        detect_all(workspace, photos)
+
+    try:
+        detect()
+    except ImageError:
+        required = () if settings.skip_unreadable else [photo.id for photo in photos]
+        skipped, warning = find_unreadable(workspace, photos, required)
+        warn(warning)
+        photos = [photo for photo in photos if photo.id not in skipped]
+        detect()
+    trainer = Trainer(
+        TrainingSet(workspace, photos, "photographs of the folder"), settings.vocabulary
+    )
+    chain = plan.fit(trainer)
+    thinning = thin(chain, workspace, [*map(View, photos)], [plan.budget] * len(photos))
+    return ThinnedFolder(workspace, plan, photos, trainer, chain, thinning)

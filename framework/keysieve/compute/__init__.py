@@ -1,0 +1,1 @@
+"""Number crunching and its plumbing: neighbour search, indexes, threads, Dask and timing."""

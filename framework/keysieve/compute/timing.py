@@ -1,0 +1,174 @@
+"""Measures what a method costs, whatever else the machine is doing.
+
+The measure is processor time, which other programs can't lengthen. Work that waits for something
+of its own, such as a GPU or a subprocess, is timed by the clock instead, less the time for which
+it was ready and had no core. What a process pays only once is left out of both.
+"""
+
+import builtins
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import cache
+from pathlib import Path
+from time import perf_counter, process_time, thread_time
+from typing import Any, NamedTuple, TypeVar
+
+from keysieve.compute.threads import as_one_task
+
+Value = TypeVar("Value")
+
+_NOISY_BELOW = 0.01
+_WAITS_FROM = 0.002
+
+
+class Seconds(NamedTuple):
+    """Processor time, and clock time less the waits for a core."""
+
+    processor: float
+    clock: float
+
+
+class _StartUp(threading.local):
+    """The kinds of work that a thread has warmed up for, and the time that it has left out."""
+
+    spent = Seconds(0, 0)
+
+    def __init__(self) -> None:
+        self.warm: set[str] = set()
+        self._open: list[tuple[Seconds, Seconds]] = []
+
+    def begin(self) -> None:
+        self._open.append((_thread_seconds(), self.spent))
+
+    def end(self) -> None:
+        began, spent = self._open.pop()
+        lapse = _less(_thread_seconds(), began, _less(self.spent, spent))  # Blocks may nest.
+        self.spent = Seconds(*map(sum, zip(self.spent, lapse, strict=True)))
+        with _counting:
+            _start_ups[:] = map(sum, zip(_start_ups, lapse, strict=True))
+
+
+_start_up = _StartUp()
+_start_ups = [0.0, 0.0]  # The sum over all threads.
+_counting = threading.Lock()
+_waits: dict[str, bool] = {}
+_warming = threading.RLock()
+
+
+def _less(first: Seconds, *others: Seconds) -> Seconds:
+    return Seconds(*(whole - sum(parts) for whole, *parts in zip(first, *others, strict=True)))
+
+
+def _queued(thread: str | Path = "/proc/thread-self") -> float:
+    """How long a thread has waited for a core. Only Linux tells."""
+    with suppress(OSError, IndexError), Path(thread, "schedstat").open("rb", buffering=0) as file:
+        return int(file.read(128).split()[1]) / 1e9
+    return 0.0
+
+
+def _thread_seconds() -> Seconds:
+    return Seconds(thread_time(), perf_counter() - _queued())
+
+
+def _process_seconds() -> Seconds:
+    queued = sum(map(_queued, Path("/proc/self/task").glob("*")))
+    return Seconds(process_time(), perf_counter() - queued)
+
+
+@cache
+def _watch_compiler() -> None:
+    from numba.core import event
+
+    class Listener(event.Listener):
+        def on_start(self, _event: object) -> None:
+            _start_up.begin()
+
+        def on_end(self, _event: object) -> None:
+            _start_up.end()
+
+    event.register("numba:compiler_lock", Listener())
+
+
+@contextmanager
+def not_timed() -> Iterator[None]:
+    """Leave this block out of any timing that is going on."""
+    _start_up.begin()
+    try:
+        yield
+    finally:
+        _start_up.end()
+
+
+@contextmanager
+def _watching_imports() -> Iterator[None]:
+    """Python has no hook for the end of an import, so the statement's function is wrapped."""
+    plain = builtins.__import__
+
+    def watched(name: str, *arguments: Any, **options: Any) -> Any:
+        if name in sys.modules:
+            return plain(name, *arguments, **options)
+        with not_timed():
+            return plain(name, *arguments, **options)
+
+    builtins.__import__ = watched
+    try:
+        yield
+    finally:
+        builtins.__import__ = plain
+
+
+def _measured(work: Callable[[], Value]) -> tuple[Value, Seconds]:
+    before, start = _start_up.spent, _thread_seconds()
+    value = work()
+    return value, _less(_thread_seconds(), start, _less(_start_up.spent, before))
+
+
+def _warm_up(kind: str, warm_up: Callable[[], object]) -> None:
+    """Let this thread do what it does only once, and find out whether the work waits."""
+    with _warming:  # Alone, or waiting for other threads' Python would look like the work's.
+        if is_first := kind not in _waits:
+            warm_up()
+            if "numba" in sys.modules:
+                _watch_compiler()
+            seconds = _measured(warm_up)[1]
+            _waits[kind] = seconds.clock > 1.25 * seconds.processor + _WAITS_FROM
+    if not is_first:
+        warm_up()
+    _start_up.warm.add(kind)
+
+
+def timed(
+    work: Callable[[], Value], kind: str = "", warm_up: Callable[[], object] | None = None
+) -> tuple[Value, float]:
+    """Do one item's work on this thread, and give its value and seconds.
+
+    Args:
+        kind: Names a plugin's work. Before a thread first times it, it runs `warm_up`, so that
+            loading a model is not billed to an image.
+        warm_up: A cheaper piece of the same work. Unset: the work itself.
+    """
+    with as_one_task() if kind else nullcontext():
+        if kind and kind not in _start_up.warm:
+            _warm_up(kind, warm_up or work)
+        value, seconds = _measured(work)
+    return value, max(seconds) if _waits.get(kind) else seconds.processor
+
+
+def timed_together(work: Callable[[], Value]) -> tuple[Value, float]:
+    """Do work that uses many threads, and give its value and the sum of their seconds."""
+    with _warming:
+        _watch_compiler()
+    before, start = Seconds(*_start_ups), _process_seconds()
+    with _watching_imports():
+        value = work()
+    return value, max(0, *_less(_process_seconds(), start, _less(Seconds(*_start_ups), before)))
+
+
+def quickest(work: Callable[[], object], kind: str) -> float:
+    """The seconds of one call: the least of three if it is short enough for noise to matter."""
+    seconds: list[float] = []
+    while len(seconds) < 3 and min(seconds, default=0) < _NOISY_BELOW:
+        seconds.append(timed(work, kind)[1])
+    return min(seconds)

@@ -1,0 +1,1 @@
+"""What every layer shares: features, geometry, options, errors and plain files."""

@@ -1,0 +1,20 @@
+"""Reading the text files that people edit."""
+
+from pathlib import Path
+
+from keysieve.core.errors import KeysieveError
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
+
+
+def read_text(path: Path) -> str:
+    """The text of a file in UTF-8, UTF-16, or Windows's western or Chinese code page."""
+    from charset_normalizer import from_bytes
+
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise KeysieveError(f"{path}: {error.strerror}.") from error
+    if (text := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
+        raise KeysieveError(f"{path} is not text. In a spreadsheet, save it as 'CSV UTF-8'.")
+    return str(text)

@@ -1,0 +1,1 @@
+"""Reading, listing, warping and drawing images."""

@@ -1,1 +1,0 @@
-"""Indexes that score queries: the shared vector index, reduction, and spatial re-ranking."""

@@ -1,0 +1,1 @@
+"""The cache, the digests of code that key it, and the files that users keep."""

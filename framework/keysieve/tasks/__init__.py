@@ -1,1 +1,0 @@
-"""The two tasks, behind one interface, so that a run and its controls are scored alike."""

@@ -1,0 +1,96 @@
+"""Deciding which runs MLflow still lacks, and sending them.
+
+`<output>/.mlflow/<destination>/` holds an empty file for each run that arrived whole. A run without
+one is sent again, which completes what an interrupted attempt left and never duplicates it.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+
+from keysieve.core.errors import warn
+from keysieve.runs.results import RESULT_FILE, Result
+from keysieve.tracking.environment import quiet_mlflow
+from keysieve.tracking.internals import follow_move
+from keysieve.tracking.store import LocalStore
+
+_LOCK_TIMEOUT_S = 120
+
+
+def mirror(output: Path) -> None:
+    """Send new runs to MLflow. A failure costs no result, so it is only a warning."""
+    for warning in sync(output):
+        warn(warning)
+
+
+def sync(output: Path) -> list[str]:
+    """Mirror new runs to `MLFLOW_TRACKING_URI`, or else to the output folder's own store.
+
+    Returns:
+        Warnings about what could not be mirrored; the next call tries those runs again.
+    """
+    return sync_to(output, os.environ.get("MLFLOW_TRACKING_URI", ""))
+
+
+def sync_to(output: Path, uri: str) -> list[str]:
+    """As `sync`, to the store at `uri`; an empty `uri` is the output folder's own."""
+    try:
+        return _sync(output.resolve(), uri) if (output / "runs").is_dir() else []
+    except Exception as error:  # No failure of the mirror may cost a result.
+        return [
+            _without_passwords(
+                f"MLflow at {uri or LocalStore(output).database} was not updated "
+                f"({_brief(error)}). No result is lost: send them later with "
+                f"`keysieve sync {output}`."
+            )
+        ]
+
+
+def _sync(output: Path, uri: str) -> list[str]:
+    store = LocalStore(output)
+    destination = hashlib.sha256(uri.encode()).hexdigest()[:16] if uri else "local"
+    receipts = output / ".mlflow" / destination
+    receipts.parent.mkdir(exist_ok=True)
+    with FileLock(receipts.with_suffix(".lock"), timeout=_LOCK_TIMEOUT_S), quiet_mlflow():
+        if not uri:
+            if not store.database.exists():
+                shutil.rmtree(receipts, ignore_errors=True)
+                store.create()
+            follow_move(store.database, store.artifacts_uri)
+        receipts.mkdir(exist_ok=True)
+        pending = _pending(output / "runs", receipts)
+        if not pending:
+            return []
+
+        from keysieve.tracking.sender import Sender
+
+        sender = Sender(uri) if uri else Sender(store.uri, store.artifacts_uri)
+        problems = []
+        for folder in pending:
+            try:
+                sender.send(Result.load(folder))
+                (receipts / folder.name).touch()
+            except Exception as error:
+                # One bad run must not hold up the rest, but a dead server ends the attempt.
+                sender.check_connection()
+                problems.append(_without_passwords(f"{folder} is not in MLflow: {_brief(error)}"))
+        return problems
+
+
+def _pending(runs: Path, receipts: Path) -> list[Path]:
+    """Whole runs without a receipt. Only names are compared: no old run is opened."""
+    names = set(os.listdir(runs)) - set(os.listdir(receipts))  # noqa: PTH208
+    folders = [runs / name for name in sorted(names) if not name.startswith(".")]
+    return [folder for folder in folders if (folder / RESULT_FILE).is_file()]
+
+
+def _brief(error: Exception) -> str:
+    return str(error).partition("\n")[0][:300] or type(error).__name__
+
+
+def _without_passwords(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -1,0 +1,10 @@
+"""The built-in tasks."""
+
+from keysieve.api import Task, hookimpl
+from keysieve_plugins.tasks.matching import Matching
+from keysieve_plugins.tasks.retrieval import Retrieval
+
+
+@hookimpl
+def keysieve_tasks() -> list[type[Task]]:
+    return [Matching, Retrieval]

@@ -1,0 +1,202 @@
+import os
+import shutil
+import signal
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+from fake_runs import write_run
+from keysieve.core.errors import KeysieveError
+from keysieve.tracking import sync
+from keysieve.tracking.dashboard import listen
+from keysieve.tracking.store import LocalStore
+
+SYNC = (
+    "import sys, pathlib, keysieve.tracking as t; sys.exit(len(t.sync(pathlib.Path(sys.argv[1]))))"
+)
+
+
+@pytest.fixture(autouse=True)
+def no_server(monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+
+
+@pytest.fixture(scope="module")
+def empty_store(tmp_path_factory):
+    store = LocalStore(tmp_path_factory.mktemp("empty"))
+    store.create()
+    return store
+
+
+@pytest.fixture
+def output(tmp_path, empty_store):
+    folder = tmp_path / "a b%20c?d 图"
+    folder.mkdir()
+    shutil.copy(empty_store.database, folder)
+    return folder
+
+
+def client_of(output):
+    from mlflow import MlflowClient
+
+    return MlflowClient(LocalStore(output).uri)
+
+
+def runs_in(output):
+    client = client_of(output)
+    runs = client.search_runs([found.experiment_id for found in client.search_experiments()])
+    named = {run.data.tags.get("keysieve.id", run.info.run_name): run for run in runs}
+    assert len(named) == len(runs)
+    return named
+
+
+def statuses(output):
+    with closing(sqlite3.connect(output / "mlflow.db")) as connection:
+        return [status for (status,) in connection.execute("SELECT status FROM runs")]
+
+
+@contextmanager
+def dashboard(output, port=0):
+    command = [sys.executable, "-c", "from keysieve.cli import main; raise SystemExit(main())"]
+    with subprocess.Popen(
+        [*command, "ui", output, "--port", str(port)], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            address = server.stdout.readline().split()[4]
+            urllib.request.urlopen(f"{address}/health", timeout=120).close()
+            yield server, address
+        finally:
+            server.kill()
+
+
+def test_a_run_carries_its_options_metrics_verdicts_and_files(output):
+    options = {"selector": {"name": "fs", "gamma": 20}}
+    sizes = {"kept_fraction": 0.5, "keypoints_kept": 9.0}
+    metrics = {"map": 0.5, "odd@5 (%)": 1.0, **sizes}
+    write_run(output, "a", options=options, metrics=metrics, caveats={"fs": "stand-in"}, name="n")
+    assert sync(output) == []
+    run = runs_in(output)["a"]
+    assert (run.info.run_name, run.info.status) == ("n [fs: stand-in]", "FINISHED")
+    assert run.data.params.items() >= {"selector": "fs", "selector.gamma": "20"}.items()
+    assert run.data.metrics == pytest.approx(
+        {"map": 0.5, "odd_5 ___": 1.0, "map_of_all": 0.7, "map_of_random": 0.6, **sizes}
+    )
+    assert run.data.tags["verdict_vs_random"] == "better"
+    files = {file.path for file in client_of(output).list_artifacts(run.info.run_id)}
+    assert files == {"result.json", "config.yaml", "items.csv", "pictures"}
+
+
+def test_sweeps_are_grouped_benchmarks_kept_apart_and_failures_shown(output):
+    write_run(output, "a", sweep="s")
+    write_run(output, "b", sweep="s", status="failed", error="it broke")
+    write_run(output, "c", benchmark="other")
+    assert sync(output) == []
+    runs = runs_in(output)
+    parents = {runs[name].data.tags["mlflow.parentRunId"] for name in "ab"}
+    assert parents == {runs["sweep s"].info.run_id}
+    assert (runs["b"].info.status, runs["b"].data.tags["error"]) == ("FAILED", "it broke")
+    assert runs["a"].info.experiment_id != runs["c"].info.experiment_id
+
+
+def test_old_runs_are_not_read_again_and_lost_receipts_make_no_duplicate(output):
+    old = write_run(output, "a").folder / "result.json"
+    sync(output)
+    shutil.rmtree(output / ".mlflow")
+    assert sync(output) == []
+    old.write_text("damaged")
+    assert sync(output) == []
+    assert statuses(output) == ["FINISHED"]
+
+
+def test_a_damaged_run_is_named_and_the_others_are_sent(output):
+    (write_run(output, "a").folder / "result.json").write_text("{")
+    write_run(output, "b")
+    write_run(output, ".partial-c")
+    (warning,) = sync(output)
+    assert str(Path("a", "result.json")) in warning
+    assert set(runs_in(output)) == {"b"}
+
+
+@pytest.mark.parametrize("step", ["create_run", "set_terminated", "log_batch", "log_artifacts"])
+@pytest.mark.parametrize("sweep", ["", "s"])
+def test_a_sync_that_died_at_any_step_is_completed(output, monkeypatch, step, sweep):
+    def die(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    write_run(output, "a", sweep=sweep)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(client_of(output)), step, die)
+        sync(output)
+    assert sync(output) == []
+    assert statuses(output) == ["FINISHED"] * (2 if sweep else 1)
+    run = runs_in(output)["a"]
+    assert run.data.metrics["map"] == pytest.approx(0.7)
+    assert len(client_of(output).list_artifacts(run.info.run_id, "pictures")) == 1
+
+
+def test_a_deleted_experiment_does_not_block_new_runs(output):
+    write_run(output, "a")
+    sync(output)
+    client_of(output).delete_experiment(runs_in(output)["a"].info.experiment_id)
+    write_run(output, "b")
+    assert sync(output) == []
+    assert set(runs_in(output)) == {"b"}
+
+
+def test_four_processes_share_a_new_folder_in_silence(tmp_path):
+    for name in "abcd":
+        write_run(tmp_path, name, sweep="s")
+    command = [sys.executable, "-c", SYNC, tmp_path]
+    processes = [subprocess.Popen(command, stderr=subprocess.PIPE) for _ in range(4)]
+    assert [process.communicate()[1] for process in processes] == [b""] * 4
+    assert [process.returncode for process in processes] == [0] * 4
+    assert statuses(tmp_path) == ["FINISHED"] * 5
+
+
+def test_a_silent_server_costs_seconds_and_its_password_stays_secret(output, monkeypatch):
+    write_run(output, "a")
+    with listen(0) as silent:
+        address = f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+        started = time.monotonic()
+        (warning,) = sync(output)
+    assert time.monotonic() - started < 15
+    assert "keysieve sync" in warning and "secret" not in warning
+    assert "MLFLOW_HTTP_REQUEST_MAX_RETRIES" not in os.environ
+
+
+def test_the_dashboard_serves_a_moved_folder_and_takes_runs_that_missed_it(
+    output, tmp_path, monkeypatch
+):
+    write_run(output, "a")
+    sync(output)
+    run_id = runs_in(output)["a"].info.run_id
+    moved = output.rename(tmp_path / "moved 100% ?")
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+        write_run(tmp_path / "elsewhere", "late")
+        assert len(sync(tmp_path / "elsewhere")) == 1
+
+    with dashboard(moved, port) as (server, address):
+        with urllib.request.urlopen(
+            f"{address}/get-artifact?run_id={run_id}&path=config.yaml"
+        ) as r:
+            assert r.read() == b"seed: 0\n"
+        assert sync(tmp_path / "elsewhere") == []
+        assert set(runs_in(moved)) == {"a", "late"}
+        with pytest.raises(KeysieveError, match="--port"):
+            listen(port)
+        server.send_signal(signal.SIGTERM)
+        server.wait(20)
+    listen(port).close()
