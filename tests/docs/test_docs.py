@@ -4,6 +4,7 @@ import os
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -18,12 +19,13 @@ from keysieve.experiments.compose import Grid
 from keysieve.runs.plan import Plan
 from keysieve.runs.results import find_runs
 from runs import finish, start
+from scenes import project
 from users import picture, save, turned
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GUIDES = [page.stem for page in PAGES if "```sh" in page.read_text("utf-8")]
-EXTRAS = {"pipelines": "pycolmap", "encoders": "timm"}
+EXTRAS = {"pipelines": "pycolmap", "scenes": "pycolmap", "encoders": "timm"}
 # Installs into the test's own folder, so that the environment stays as it is.
 PRELUDE = """
 pip() { python -m uv pip install --quiet --no-deps --target "$PYTHONPATH" "${@: -1}"; }
@@ -45,6 +47,9 @@ def test_a_guide_runs_in_an_empty_folder(tmp_path, name):
         save(tmp_path / f"photos/{number}/b.jpg", turned(image)[0])
     for number in (3, 4):
         save(tmp_path / f"photos/{number}.jpg", picture(number, 320))
+    if name == "scenes":
+        shutil.rmtree(tmp_path / "photos")
+        (project(tmp_path / "room") / "images").rename(tmp_path / "photos")
     page = ROOT / "docs" / f"{name}.md"
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -58,6 +63,7 @@ def test_a_guide_runs_in_an_empty_folder(tmp_path, name):
         done = subprocess.run(script, cwd=tmp_path, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
     assert (tmp_path / "outputs").is_dir()
+    assert name != "scenes" or (tmp_path / "sparse/0/points3D.bin").stat().st_size > 10_000
 
 
 def test_the_demo_runs_and_reports(tmp_path):

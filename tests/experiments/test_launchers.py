@@ -31,6 +31,21 @@ def test_launchers_give_the_same_results_and_share_the_cores(small, tmp_path, la
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out (1)", "runs"]
 
 
+SCENES = (
+    "dataset.rooms=3", "dataset.views=4", "max_size=240", "selector=tracks", "budget=64",
+    "controls=[]", "pictures=0",
+)  # fmt: skip
+
+
+def test_scenes_give_the_same_results_under_a_launcher(tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+    pytest.importorskip("pycolmap")
+    tasks = "task=localization,reconstruction"
+    finish(start("-m", "hydra/launcher=joblib", tasks, *SCENES, cwd=tmp_path))
+    for result in map(Result.load, find_runs([tmp_path / "outputs"])):
+        assert timeless(result) == timeless(run(tmp_path / "own", f"task={result.task}", *SCENES))
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -75,6 +90,9 @@ def test_a_dask_cluster_gives_the_same_result_though_a_worker_is_killed(small, t
     computed_here = spread.result().provenance["computed"]
     assert computed_here["features"] == 1  # The sample that options are checked against.
     assert not {"words", "selection"} & set(computed_here)
+    scenes = "task=localization", *SCENES
+    spread = run(tmp_path / "spread", *scenes, f"scheduler={address}")
+    assert timeless(spread) == timeless(run(tmp_path, *scenes))
 
 
 def test_a_scheduler_that_is_not_there_is_named(small, tmp_path):

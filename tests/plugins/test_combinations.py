@@ -58,6 +58,8 @@ def attempt(base, dataset, **names):
 def test_matching(base, detector):
     dataset = {"name": "warped", "views": 1, "strength": 0.3}
     for selector, matcher in product(NAMES["selector"], NAMES["matcher"]):
+        if selector == "tracks":  # It is refused for pairs.
+            continue
         metrics = attempt(base, dataset, detector=detector, selector=selector, matcher=matcher)
         assert metrics["precision"] > 0.5, (selector, matcher)
 

@@ -3,13 +3,13 @@
 examples:
   keysieve select photos --to kept.npz
   keysieve select photos selector=anms budget=2000 --to features.h5
-  keysieve select photos selector=useful budget=0.25 --to database.db
+  keysieve select photos selector=tracks budget=512 --matches --to database.db
 
-Unless you name a selector, `learned` keeps a quarter of the points.
+Unless you name a selector, `learned` keeps a quarter of the points, or `tracks` with --matches.
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,8 +17,7 @@ from typing import TYPE_CHECKING
 from keysieve.core.errors import KeysieveError, warn
 
 if TYPE_CHECKING:
-    from keysieve.apply.exports.images import KeptImage
-    from keysieve.apply.folders import ThinnedFolder
+    from keysieve.apply.exports.matches import VerifiedPair
     from keysieve.runs.plan import Plan
 
 _FORMATS = {".npz": "npz", ".h5": "hloc", ".hdf5": "hloc", ".db": "colmap"}
@@ -35,21 +34,54 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--task",
         metavar="NAME",
         help="the task that the features are for; some selectors' defaults depend on it (default: "
-        "the one for image pairs)",
+        "the one for image pairs, or for scenes with --matches)",
+    )
+    parser.add_argument(
+        "--matches", action="store_true", help="also match and verify the images, for a mapper"
+    )
+    cameras = parser.add_argument_group("cameras in a COLMAP database (default: from EXIF)")
+    cameras.add_argument("--single-camera", action="store_true", help="all images share one camera")
+    cameras.add_argument("--camera-model", metavar="NAME", help="default: SIMPLE_RADIAL")
+    cameras.add_argument(
+        "--camera-params",
+        metavar="NUMBERS",
+        help="the shared camera's known intrinsics, such as FX,FY,CX,CY for PINHOLE",
     )
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--overwrite", action="store_true", help="replace an existing file")
     existing.add_argument("--add", action="store_true", help="add to an existing COLMAP database")
 
 
+def _format(args: Namespace, path: Path) -> str:
+    """The file's format, once the options are seen to suit it."""
+    if (kind := args.format or _FORMATS.get(path.suffix.lower())) is None:
+        raise KeysieveError(f"--to {path}: end the name in .npz, .h5 or .db, or give --format.")
+    for option in ("add", "single_camera", "camera_model", "camera_params"):
+        if getattr(args, option) and kind != "colmap":
+            raise KeysieveError(f"--{option.replace('_', '-')} is only for a COLMAP database.")
+    if args.matches and kind == "npz":
+        raise KeysieveError("--matches is for COLMAP (.db) and hloc (.h5).")
+    if args.matches and args.add:
+        raise KeysieveError(
+            "--matches would leave the added images unmatched with the old ones. Write a new "
+            "database from all of them, or add without it and run COLMAP's matcher."
+        )
+    if kind == "colmap" and path.is_file() and not (args.add or args.overwrite):
+        raise KeysieveError(f"{path} exists already. Extend it with --add, or use --overwrite.")
+    return str(kind)
+
+
 def _plan(args: Namespace) -> "Plan":
     from keysieve.cli.folders import SELECTION_KEYS, keys_of, plan_from
-    from keysieve.contracts.registry import task_named
+    from keysieve.contracts.registry import task_named, usual_task
+    from keysieve.contracts.scenes import SceneData
 
     is_chosen = not keys_of(args.overrides).isdisjoint(SELECTION_KEYS)
-    plan = plan_from([*([] if is_chosen else ["selector=learned"]), *args.overrides])
-    task = task_named(args.task)
-    return replace(plan, named_task=task, selection=plan.selection.for_task(task.name))
+    default = [] if is_chosen else ["selector=tracks" if args.matches else "selector=learned"]
+    plan = plan_from([*default, *args.overrides], ["matcher"] * args.matches)
+    task = usual_task(SceneData) if args.matches and not args.task else task_named(args.task)
+    selection, matcher = plan.selection.for_task(task.name), plan.matcher.for_task(task.name)
+    return replace(plan, named_task=task, selection=selection, matcher=matcher)
 
 
 def _refuse_undecodable(names: Sequence[str]) -> None:
@@ -60,61 +92,57 @@ def _refuse_undecodable(names: Sequence[str]) -> None:
             raise KeysieveError(f"{name}: its name is not UTF-8 text. Rename it.") from None
 
 
-def _images(thinned: "ThinnedFolder", folder: Path) -> Iterator["KeptImage"]:
-    from keysieve.apply.exports.images import KeptImage
-    from keysieve.contracts.detectors import StoredArrays, StoredDetector
-
-    workspace, detector = thinned.workspace, thinned.workspace.detector
-    with workspace.runner.progress("Writing", len(thinned.photos)) as advance:
-        for photo in thinned.photos:
-            rows, weights = thinned.best_first(photo)
-            features = workspace.original_features(photo).take(rows)
-            if isinstance(detector, StoredDetector):
-                more = detector.stored_arrays(photo, rows)
-            else:
-                detected_at = workspace.features(photo).image_size
-                shrinkage = max(features.image_size) / max(detected_at)
-                more = StoredArrays(attributes={"keypoints": {"uncertainty": shrinkage}})
-            is_sift = detector.name == "sift"
-            yield KeptImage(photo.id, folder / photo.id, features, weights, is_sift, more)
-            advance(1)
-
-
 def run(args: Namespace) -> int:
-    from keysieve.apply.exports.colmap import check_colmap, write_colmap
-    from keysieve.apply.exports.hloc import write_hloc
-    from keysieve.apply.exports.npz import write_npz
+    from keysieve.apply.exports import colmap, hloc, npz
+    from keysieve.apply.exports.cameras import CameraOptions
+    from keysieve.apply.exports.images import kept_images
     from keysieve.apply.folders import list_photos, thin_folder
     from keysieve.cli.folders import check_targets
     from keysieve.core.files import check_target
 
     folder, path = args.folder.expanduser(), args.to.expanduser()
-    if (kind := args.format or _FORMATS.get(path.suffix.lower())) is None:
-        raise KeysieveError(f"--to {path}: end the name in .npz, .h5 or .db, or give --format.")
-    if args.add and kind != "colmap":
-        raise KeysieveError("--add is only for a COLMAP database.")
-    if kind == "colmap" and path.is_file() and not (args.add or args.overwrite):
-        raise KeysieveError(f"{path} exists already. Extend it with --add, or use --overwrite.")
-    plan, photos = _plan(args), list_photos(folder)
-    check_targets(plan, path, overwrite=args.overwrite, extends=args.add)
-    _refuse_undecodable([photo.id for photo in photos])
+    kind, plan, photos = _format(args, path), _plan(args), list_photos(folder)
+    names, matcher = [photo.id for photo in photos], plan.matcher if args.matches else None
+    paths = [path, *(hloc.match_files(path) if args.matches and kind == "hloc" else ())]
+    for each in paths:
+        check_targets(plan, each, overwrite=args.overwrite, extends=args.add)
+    _refuse_undecodable(names)
     if kind == "colmap":
-        check_colmap(path.resolve(), [photo.id for photo in photos], add=args.add)
+        colmap.check_colmap(path.resolve(), names, add=args.add)
+        given = args.camera_model, args.camera_params
+        cameras = CameraOptions.parse(*given, is_shared=args.single_camera)
+        cameras.check([folder / name for name in names])
+    elif args.matches:
+        hloc.check_pair_names(names)
 
     with plan.workspace() as workspace:
-        thinned = thin_folder(workspace, plan.selection, photos, plan.settings)
-        check_target(path, overwrite=args.overwrite or args.add)  # It may have appeared since.
+        thinned, pairs = thin_folder(workspace, plan.selection, photos, plan.settings), []
+        for each in paths:  # One may have appeared since.
+            check_target(each, overwrite=args.overwrite or args.add)
         if kind == "colmap":
-            names = [photo.id for photo in thinned.photos]
-            counts = dict(zip(names, thinned.thinning.counts, strict=True))
-            write_colmap(path.resolve(), folder, counts, _images(thinned, folder), add=args.add)
+            where = path.resolve(), folder
+            pairs = colmap.write_colmap(*where, thinned, cameras, matcher, add=args.add)
+        elif kind == "hloc":
+            pairs = hloc.write_hloc(path, folder, thinned, matcher)
         else:
-            (write_npz if kind == "npz" else write_hloc)(path, _images(thinned, folder))
+            npz.write_npz(path, kept_images(thinned, folder))
         thinned.save_selector(plan.settings.save_selector)
-    if kind == "colmap" and plan.detector.name != "sift":
+    print(thinned.summary())
+    if args.matches:
+        _show_matches(pairs, [photo.id for photo in thinned.photos])
+    elif kind == "colmap" and plan.detector.name != "sift":
         warn(
             f"COLMAP can't match the descriptors of detector={plan.detector.name}, so "
-            "the database has only keypoints. Import your own matches, or use detector=sift."
+            "the database has only keypoints. Add --matches, or use detector=sift."
         )
-    print(f"{thinned.summary()}\nWrote {path}")
+    print(f"Wrote {', '.join(map(str, paths))}")
     return 0
+
+
+def _show_matches(pairs: Sequence["VerifiedPair"], names: Sequence[str]) -> None:
+    print(
+        f"Verified {sum(len(pair.indices) for pair in pairs):,} matches in {len(pairs):,} pair(s)."
+    )
+    matched = {number for pair in pairs for number in (pair.first, pair.second)}
+    if lone := [name for number, name in enumerate(names) if number not in matched]:
+        warn(f"{len(lone)} image(s), such as {lone[0]}, match no other, and can't join a model.")

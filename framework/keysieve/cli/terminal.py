@@ -8,12 +8,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from keysieve.contracts.datasets import MIN_GROUPS
 from keysieve.core.errors import warn
-from keysieve.runs.intervals import MIN_GROUPS
 from keysieve.runs.measures import MINUS, Measure, count
 from keysieve.runs.results import Result
 
-_SIZES = ("keypoints_kept", "kept_fraction", "storage_bytes", "storage_saved", "index_bytes")
+_SIZES = ("keypoints_kept", "kept_fraction", "storage_bytes", "storage_saved")
 _NOT_STAGES = ("time_selection_s", "time_query_s", "time_query_all_s", "time_wall_s")
 _WIDE = 170
 _STYLES = {"better": "green", "worse": "red"}
@@ -64,7 +64,7 @@ def _data_line(result: Result) -> str:
     notes += [f"{count(data['items'], item)} in {count(data['groups'], 'group')}"]
     notes += ["synthetic"] * data["synthetic"]
     notes += [f"{len(data['skipped'])} images skipped"] * bool(data["skipped"])
-    return f"{data['name']}: {', '.join(notes)}"
+    return "; ".join([f"{data['name']}: {', '.join(notes)}", *data.get("caveats", ())])
 
 
 def show_run(result: Result) -> None:
@@ -73,7 +73,8 @@ def show_run(result: Result) -> None:
     console.print(Text(_name(result), "bold"), _data_line(result), sep="\n", soft_wrap=True)
     table = _table("", "this run", *result.controls)
     shown = [name for name, measure in result.measures.items() if measure.shown]
-    for name in dict.fromkeys((result.primary, *shown, *_SIZES)):
+    sizes = [name for name in metrics if name.endswith("_bytes") and name != "model_bytes"]
+    for name in dict.fromkeys((result.primary, *shown, *_SIZES, *sizes)):
         if name in metrics:
             cells = (_number(result, name, control) for control in (None, *result.controls))
             table.add_row(name, *cells, style="bold" if name == result.primary else None)
@@ -91,7 +92,7 @@ def show_run(result: Result) -> None:
     stages = [name for name in metrics if result.measure(name).unit == "seconds"]
     stages = [n for n in stages if metrics[n] and n not in (*_NOT_STAGES, *result.measures)]
     costs = [f"{name[5:-2]} {_number(result, name)}" for name in stages]
-    query = f"A query takes {_number(result, 'time_query_s')}"
+    query = f"One {result.provenance['nouns'][0]} takes {_number(result, 'time_query_s')}"
     if metrics.get("time_query_all_s", metrics["time_query_s"]) != metrics["time_query_s"]:
         query += f" against {_number(result, 'time_query_all_s')} with all points; "
         payback = metrics.get("payback_queries")

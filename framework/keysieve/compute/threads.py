@@ -29,9 +29,14 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_pool() -> bool:
+    """Whether this is one of `parallel_map`'s threads."""
+    return getattr(_local, "in_pool", False)
+
+
 def thread_count() -> int:
     """The threads that `parallel_map` would use here: one when called from inside itself."""
-    return 1 if getattr(_local, "in_pool", False) else _threads.get() or core_count()
+    return 1 if in_pool() else _threads.get() or core_count()
 
 
 @cache

@@ -15,7 +15,7 @@ from pathlib import Path
 from time import perf_counter, process_time, thread_time
 from typing import Any, NamedTuple, TypeVar
 
-from keysieve.compute.threads import as_one_task
+from keysieve.compute.threads import as_one_task, in_pool
 
 Value = TypeVar("Value")
 
@@ -102,6 +102,15 @@ def not_timed() -> Iterator[None]:
 
 
 @contextmanager
+def timed_apart(note: Callable[[float], None]) -> Iterator[None]:
+    """As `not_timed`, and `note` gets the block's own seconds on this thread."""
+    with not_timed():
+        before, start = _start_up.spent, _thread_seconds()
+        yield
+        note(_less(_thread_seconds(), start, _less(_start_up.spent, before)).processor)
+
+
+@contextmanager
 def _watching_imports() -> Iterator[None]:
     """Python has no hook for the end of an import, so the statement's function is wrapped."""
     plain = builtins.__import__
@@ -160,6 +169,8 @@ def timed_together(work: Callable[[], Value]) -> tuple[Value, float]:
     """Do work that uses many threads, and give its value and the sum of their seconds."""
     with _warming:
         _watch_compiler()
+    if in_pool():  # Then it has only this thread, and the others do other work.
+        return timed(work)
     before, start = Seconds(*_start_ups), _process_seconds()
     with _watching_imports():
         value = work()

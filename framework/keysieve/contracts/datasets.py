@@ -3,11 +3,18 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from keysieve.contracts.plugin import Plugin
+from keysieve.core.arrays import Record
 from keysieve.core.errors import KeysieveError
 from keysieve.images.photos import Photo, View
+
+if TYPE_CHECKING:
+    from keysieve.contracts.tasks import TaskContext
+
+MIN_GROUPS = 5
+"""The fewest groups that give an interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +54,18 @@ class Data(ABC):
 
     @abstractmethod
     def splits(self, folds: int) -> Sequence[Split]:
-        """The usual way to score it: one split, or up to `folds` that share out the items."""
+        """The usual way to score it: one split, or several that share out the items.
+
+        Several splits either store the same images, as up to `folds` folds, or each its own.
+        """
+
+    def group_noun(self) -> str:
+        """What the report calls one of its groups, if that is not the dataset's word."""
+        return ""
+
+    def caveats(self) -> Sequence[str]:
+        """Short limits of what its scores can show, to stand beside them."""
+        return ()
 
     def check(self) -> None:  # noqa: B027
         """Raise `KeysieveError` if the ground truth can't be scored. It must not read images."""
@@ -83,6 +101,18 @@ class Dataset(Plugin, ABC):
         Include images that the ground truth names but the disk lacks: the framework reports all
         missing and unreadable images at once.
         """
+
+    def survey(self, data: Any, context: "TaskContext") -> Record:
+        """Measure ground truth that the files lack. The result is cached, and goes to `complete`.
+
+        The context stores all points of every image. They are the default detector's whatever
+        the run tests, so that all runs are scored against one truth.
+        """
+        return {}
+
+    def complete(self, data: Any, surveyed: Record) -> Data:
+        """The data with what `survey` measured."""
+        return checked_data(data)
 
 
 def checked_data(returned: Any) -> Data:

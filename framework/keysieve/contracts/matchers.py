@@ -1,7 +1,7 @@
 """A matcher pairs the keypoints of two images."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Matcher(Plugin, ABC):
     kind: ClassVar[str] = "matcher"
     is_random: ClassVar[bool] = False
     """Whether it uses its generator, and so is run again for each repeat."""
+
+    def for_task(self, task: str) -> Self:
+        """This matcher with any defaults that depend on the task of that name filled in."""
+        return self
 
     @abstractmethod
     def match(

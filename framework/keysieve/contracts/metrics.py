@@ -22,6 +22,10 @@ class MetricContext(Protocol):
     def data(self) -> Any:
         """What the dataset returned."""
 
+    @property
+    def state(self) -> Record:
+        """What the task's `prepare` returned."""
+
     def stored(self, photo: Photo) -> Features:
         """The kept features of a stored image, such as a pair's reference."""
 

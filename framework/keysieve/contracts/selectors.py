@@ -35,6 +35,8 @@ class Selector(Fittable, ABC):
     """True if it has no rule for how many to keep; without a budget it then keeps a quarter."""
     is_random: ClassVar[bool] = False
     """True if, as a control, it should be averaged over several draws."""
+    needs_partners: ClassVar[bool] = False
+    """True if it works only by matching the images that it thins with each other."""
 
     def gives_weights(self) -> bool:
         """Whether its selections carry weights."""

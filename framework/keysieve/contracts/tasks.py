@@ -1,9 +1,10 @@
 """A task is a job that keypoints are used for. It turns kept features into predictions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from keysieve.contracts.plugin import Plugin
 from keysieve.core.arrays import Array, Record
 from keysieve.core.errors import KeysieveError
 from keysieve.images.photos import Photo, View
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 
 
 class MatchedPoints(NamedTuple):
@@ -55,8 +59,17 @@ class Chance(NamedTuple):
 class TaskContext(MetricContext, Protocol):
     """What a task works with: all that `MetricContext` has, and the run's matcher or encoder."""
 
-    def match(self, reference: Photo, target: Photo) -> MatchedPoints:
-        """Match two images' kept features with the run's matcher. The result is cached."""
+    def match(self, reference: Photo, target: Photo, rows: Array | None = None) -> MatchedPoints:
+        """Match two images' kept features with the run's matcher. The result is cached.
+
+        With `rows`, only those of the reference's kept features take part.
+        """
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+        """Apply `function` on all cores, keeping the order."""
+
+    def timing(self, step: str) -> AbstractContextManager[None]:
+        """In `prepare`, bills this thread's work inside the block to `time_<step>_s`."""
 
     def search(self, query: Photo | View) -> Array:
         """The places of all stored images, best first, by the run's encoder."""
@@ -90,10 +103,18 @@ class Task(Plugin, ABC):
     """Metrics that were written for another task, and can score its predictions too."""
     is_usual: ClassVar[bool] = False
     """Whether it scores its type of data when a run names no task."""
+    dataset: ClassVar[str] = ""
+    """The dataset for a run that names this task and no dataset."""
+    allows_partners: ClassVar[bool] = True
+    """False if a selector that matches the thinned images with each other would see the answer."""
     item_noun: ClassVar[str] = "item"
     """What the terminal and the report call one item."""
     stage: ClassVar[str] = "predict"
     """Names the time that `predict` takes besides matching, as in `time_predict_s`."""
+    preparation: ClassVar[str] = "prepare"
+    """Names the time that `prepare` takes besides matching and its own steps."""
+    has_queries: ClassVar[bool] = True
+    """False if `prepare` does the work. `time_query_s` is then each item's share of it."""
     draws_worst: ClassVar[bool] = False
     """Whether pictures show the worst items, rather than some from the worst to the best."""
 
@@ -101,6 +122,13 @@ class Task(Plugin, ABC):
         """The items, the images that are thinned, and those that a selector may learn from."""
         usual: Sequence[Split] = data.splits(folds)
         return usual
+
+    def prepare(self, split: Split, context: TaskContext) -> Record:
+        """Work that a split's items share, such as a map. It becomes `context.state`.
+
+        Numbers whose names end in "_bytes" are reported among the run's sizes.
+        """
+        return {}
 
     @abstractmethod
     def predict(self, item: Any, context: TaskContext) -> Record:

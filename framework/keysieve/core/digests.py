@@ -9,6 +9,10 @@ import numpy as np
 import xxhash
 
 
+class Keyed:
+    """A dataclass whose `key` stands for it in a digest, as an image's content does."""
+
+
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
         content = xxhash.xxh3_128_hexdigest(value.tobytes())
@@ -16,11 +20,8 @@ def _plain(value: object) -> object:
     if isinstance(value, set | frozenset):
         return sorted(map(str, value))
     if is_dataclass(value) and not isinstance(value, type):
-        # An image stands for its content, wherever it lies.
-        is_image = hasattr(type(value), "source_key")
-        return [
-            getattr(value, n) for n in (["key"] if is_image else [f.name for f in fields(value)])
-        ]
+        names = ["key"] if isinstance(value, Keyed) else [field.name for field in fields(value)]
+        return [getattr(value, name) for name in names]
     return str(value)
 
 

@@ -1,6 +1,6 @@
 """Puts the plugins in Hydra's ConfigStore, and composes a config from overrides."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +41,16 @@ def hydra_errors() -> Iterator[None]:
         GlobalHydra.instance().hydra = borrowed
 
 
+def _dataset_for(given: Mapping[str, Override], experiment: Experiment) -> list[Override]:
+    """The task's own dataset, if a task is named and no dataset is."""
+    if "dataset" in given or "dataset" in experiment.plugins:
+        return []
+    tasks = given["task"].values if "task" in given else [experiment.plugins.get("task")]
+    known: Any = registry().classes["task"]
+    names = {known[task].dataset for task in tasks if task in known}
+    return [parse_override(f"dataset={name}") for name in names if name and len(names) == 1]
+
+
 @dataclass(frozen=True)
 class Grid:
     """Checked overrides on top of an experiment: one job, or every combination of a sweep."""
@@ -62,7 +72,7 @@ class Grid:
         grids = []
         for sweep in experiment.sweeps or [[]]:
             merged = {override.slot or override.key: override for override in sweep} | overrides
-            grids.append(cls(experiment, list(merged.values())))
+            grids.append(cls(experiment, [*_dataset_for(merged, experiment), *merged.values()]))
             check_overrides(grids[-1].overrides, experiment.chosen)
         return grids
 

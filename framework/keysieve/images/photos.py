@@ -1,5 +1,7 @@
 """A reference to an image, which is decoded only when its pixels are asked for."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,16 +9,28 @@ from pathlib import Path
 import cv2
 
 from keysieve.core.arrays import Array
-from keysieve.core.digests import digest, file_digest
+from keysieve.core.digests import Keyed, digest, file_digest
 from keysieve.core.errors import ImageError
 from keysieve.core.geometry import Box, Size, size_of
 from keysieve.images.reading import find_images, image_size, read_image
 from keysieve.images.warps import Warp
 
 
+class Rendering(ABC):
+    """A synthetic image that is drawn only when its pixels are asked for. It must pickle."""
+
+    @abstractmethod
+    def parts(self) -> Sequence[object]:
+        """Numbers, text and arrays that determine the pixels, a digest of the code included."""
+
+    @abstractmethod
+    def render(self) -> Array:
+        """The pixels as uint8, grey or RGB."""
+
+
 @dataclass(frozen=True, eq=False)
-class Photo:
-    """An image file or a uint8 array (grey or RGB), optionally warped, then optionally cropped.
+class Photo(Keyed):
+    """An image file, a uint8 array (grey or RGB) or a rendering; perhaps warped, then cropped.
 
     Attributes:
         id: The name shown in results; for a file, its path relative to the dataset's root.
@@ -24,7 +38,7 @@ class Photo:
     """
 
     id: str
-    source: Path | Array = field(repr=False)
+    source: Path | Array | Rendering = field(repr=False)
     warp: Warp | None = None
     crop: tuple[int, int, int, int] | None = None
 
@@ -32,7 +46,9 @@ class Photo:
     def source_key(self) -> str:
         """A digest of the original's content, shared by all its warps and crops."""
         if not isinstance(self.source, Path):
-            return digest(self.source)
+            return digest(
+                self.source.parts() if isinstance(self.source, Rendering) else self.source
+            )
         try:
             return file_digest(self.source)
         except OSError as error:
@@ -56,10 +72,10 @@ class Photo:
         """The pixels as uint8: (H, W) grey, or (H, W, 3) RGB with `color`."""
         if isinstance(self.source, Path):
             image = read_image(self.source, color=color)
-        elif (self.source.ndim == 3) == color:
-            image = self.source
         else:
-            image = cv2.cvtColor(self.source, cv2.COLOR_GRAY2RGB if color else cv2.COLOR_RGB2GRAY)
+            image = self.source.render() if isinstance(self.source, Rendering) else self.source
+        if (image.ndim == 3) != color:
+            image = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB if color else cv2.COLOR_RGB2GRAY)
         if self.warp is not None:
             image = self.warp.apply(image)
         if self.crop is not None:

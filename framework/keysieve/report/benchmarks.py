@@ -61,9 +61,9 @@ class Benchmark:
     def marks(self) -> list[str]:
         """What a reader must know before quoting a number."""
         skipped = len(self.dataset.get("skipped", ()))
-        return (["synthetic data"] if self.dataset.get("synthetic") else []) + (
-            [f"{count(skipped, 'image')} skipped"] if skipped else []
-        )
+        marks = ["synthetic data"] * bool(self.dataset.get("synthetic"))
+        marks += [f"{count(skipped, 'image')} skipped"] * bool(skipped)
+        return [*marks, *self.dataset.get("caveats", ())]
 
     @property
     def caption(self) -> str:

@@ -11,7 +11,7 @@ from keysieve.runs.intervals import Interval
 from keysieve.runs.measures import MISSING, Measure
 from keysieve.runs.plan import CHAIN
 
-_COSTS = ("storage_bytes", "index_bytes", "model_bytes", "time_selection_s", "time_query_s")
+_TIMES = ("time_selection_s", "time_query_s")
 
 
 def leaderboard(benchmark: Benchmark) -> Table:
@@ -71,6 +71,7 @@ def budget_table(benchmark: Benchmark) -> Table | None:
 def cost_table(benchmark: Benchmark) -> Table:
     """Bytes and time."""
     entries, noun = benchmark.entries, benchmark.item_noun
+    sizes = dict.fromkeys(n for entry in entries for n in entry.metrics if n.endswith("_bytes"))
     gains, paybacks, queries = [], [], benchmark.measure("payback_queries")
     for entry in entries:
         own, everything = entry.metrics.get("time_query_s"), entry.metrics.get("time_query_all_s")
@@ -81,7 +82,7 @@ def cost_table(benchmark: Benchmark) -> Table:
         paybacks.append(Cell("never" if never else queries.text(payback), payback))
     columns = [
         *option_columns(benchmark, entries),
-        *_metric_columns(benchmark, entries, (benchmark.primary, *_COSTS)),
+        *_metric_columns(benchmark, entries, (benchmark.primary, *sizes, *_TIMES)),
         Column("speed-up", gains, "query_speedup"),
         Column(queries.label, paybacks, queries.name, higher_is_better=False),
     ]

@@ -1,9 +1,12 @@
 """Turns a dataset into a benchmark: checked against its images, split, and detected."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
+from keysieve.compute.runner import Runner, Value
+from keysieve.compute.threads import thread_count
 from keysieve.contracts.datasets import Data, Split, checked_data, distinct
 from keysieve.contracts.plugin import blaming
 from keysieve.contracts.tasks import checked_split
@@ -13,6 +16,7 @@ from keysieve.core.features import Features
 from keysieve.core.options import options_of
 from keysieve.runs.measures import Measure, measures_of
 from keysieve.runs.plan import Plan
+from keysieve.runs.survey import completed
 from keysieve.stages.detection import detect_all, find_unreadable
 from keysieve.stages.training import Trainer
 from keysieve.stages.training_set import TrainingSet
@@ -35,6 +39,19 @@ class DetectedData:
     seconds: float
     warnings: Sequence[str]
     skipped: Sequence[str] = ()
+
+    @cached_property
+    def has_own_images(self) -> bool:
+        """Whether the splits each store images of their own, as scenes do and folds don't."""
+        ids = [photo.id for split in self.splits for photo in split.stored]
+        return len(self.splits) > 1 and len(set(ids)) == len(ids)
+
+    def over_splits(self, work: Callable[[Split], Value], runner: Runner) -> list[Value]:
+        """Many small splits run side by side, after the first has done what they all share."""
+        first, *rest = self.splits
+        if self.has_own_images and len(rest) >= thread_count():
+            return [work(first), *runner.map("Scoring", work, rest)]
+        return [*map(work, self.splits)]
 
 
 def load(plan: Plan) -> tuple[Plan, Data]:
@@ -99,7 +116,7 @@ def _detect(plan: Plan, data: Data, workspace: Workspace) -> DetectedData:
     list(workspace.runner.map("Reading", lambda photo: photo.key, data.photos()))
     data = data.verified()
     with blaming(plan.dataset):
-        data.check()
+        data = checked_data(completed(plan.dataset, data, workspace))
     with blaming(plan.task):
         listed = plan.task.splits(data, plan.settings.folds)
         splits = [

@@ -1,14 +1,15 @@
 """What tasks and metrics are handed: the kept features of a split, and ways to use them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from keysieve.compute.timing import not_timed
+from keysieve.compute.timing import not_timed, timed_apart
 from keysieve.contracts.matchers import Matcher
-from keysieve.contracts.tasks import MatchedPoints, Picture
+from keysieve.contracts.tasks import Item, MatchedPoints, Picture, Value
 from keysieve.core.arrays import Array, Record
 from keysieve.core.digests import random_stream
 from keysieve.core.errors import KeysieveError
@@ -40,6 +41,7 @@ class SplitContext:
         kept: What is kept of each view of the split. `places` says where each view is in it.
         stream: Tells this repeat's random numbers from all others.
         is_timed: Whether the matcher must really run, rather than be answered from the cache.
+        step_seconds: What each block inside `timing` took.
         read: The stored images whose features this context has handed out.
         match_seconds: What each of its calls of the matcher took, whenever that was.
     """
@@ -53,6 +55,8 @@ class SplitContext:
     stream: str = ""
     repeat: int = 0
     is_timed: bool = False
+    state: Record = field(default_factory=dict)
+    step_seconds: list[tuple[str, float]] = field(default_factory=list, init=False)
     read: set[int] = field(default_factory=set, init=False)
     match_seconds: list[float] = field(default_factory=list, init=False)
 
@@ -71,10 +75,13 @@ class SplitContext:
     def query(self, view: Photo | View) -> Features:
         return kept_features(self.workspace, self._points(view, is_stored=False))
 
-    def match(self, reference: Photo, target: Photo) -> MatchedPoints:
+    def match(self, reference: Photo, target: Photo, rows: Array | None = None) -> MatchedPoints:
         if self.matcher is None:
             raise KeysieveError('it calls context.match, so it needs uses = ("matcher",)')
         both = self._points(reference, is_stored=True), self._points(target, is_stored=False)
+        if rows is not None:
+            view, kept, _ = both[0]
+            both = KeptPoints(view, rows if kept is None else kept[rows]), both[1]
         found: Record
         if self.is_timed:
             found = matching_work(self.workspace, self.matcher, *both, self.repeat)()
@@ -83,9 +90,20 @@ class SplitContext:
                 found = entry = matched(self.workspace, self.matcher, *both, self.repeat)
             self.match_seconds.append(entry.seconds)
         source, matches = (
-            self._positions(kept)[rows] for kept, rows in zip(both, found["indices"].T, strict=True)
+            self._positions(kept)[each] for kept, each in zip(both, found["indices"].T, strict=True)
         )
-        return MatchedPoints(found["indices"], found["confidences"], source, matches)
+        indices = found["indices"]
+        if rows is not None:
+            indices = np.column_stack([rows[indices[:, 0]], indices[:, 1]])
+        return MatchedPoints(indices, found["confidences"], source, matches)
+
+    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+        return self.workspace.runner.map("Preparing", function, items)
+
+    @contextmanager
+    def timing(self, step: str) -> Iterator[None]:
+        with timed_apart(lambda seconds: self.step_seconds.append((step, seconds))):
+            yield
 
     def _positions(self, kept: KeptPoints) -> Array:
         xy = self.workspace.original_features(kept.view.photo).xy

@@ -1,5 +1,6 @@
 """What a selection costs and saves, in bytes and in seconds."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from statistics import fmean
@@ -7,10 +8,12 @@ from time import perf_counter
 
 import numpy as np
 
-from keysieve.compute.threads import using_threads
+from keysieve.compute.threads import as_one_task
 from keysieve.compute.timing import quickest
-from keysieve.runs.predictions import Predictions
+from keysieve.core.digests import joined
+from keysieve.runs.predictions import Predictions, Predictor, predict
 from keysieve.stages.selection import SelectorChain
+from keysieve.stages.thinning import Thinning
 
 _MOST_TIMED, _FEWEST_TIMED = 20, 5
 _TIMING_SECONDS = 1.0
@@ -35,8 +38,30 @@ def sizes(predictions: Predictions) -> dict[str, float]:
     }
 
 
-def times(chain: SelectorChain, predictions: Predictions, *, with_all: bool) -> dict[str, float]:
-    """The seconds of each stage after detection, and of one query."""
+def pooled_sizes(sizes: Sequence[Mapping[str, float]], counts: Sequence[int]) -> dict[str, float]:
+    """The sizes of splits that each thin images of their own, `counts` of them."""
+    offered = [
+        count * each["keypoints_detected"] for each, count in zip(sizes, counts, strict=True)
+    ]
+    weights: dict[str, Sequence[float]] = {"keypoints_detected": counts, "keypoints_kept": counts}
+    weights |= dict.fromkeys(
+        ("kept_fraction", "storage_saved"), offered if any(offered) else counts
+    )
+    columns = {name: [each[name] for each in sizes] for name in sizes[0]}
+    return {
+        name: fmean(values, weights[name]) if name in weights else sum(values)
+        for name, values in columns.items()
+    }
+
+
+def times(
+    chain: SelectorChain, predictions: Predictions, *, with_all: bool, share: float
+) -> dict[str, float]:
+    """The seconds of each stage after detection, and of one query.
+
+    Args:
+        share: This split's share of the time that a run spends on timing queries.
+    """
     predictor = predictions.predictor
     # A selector pays for a vocabulary only if the task would not have trained it anyway.
     shared = predictor.retriever.vocabularies if predictor.retriever else {}
@@ -45,30 +70,55 @@ def times(chain: SelectorChain, predictions: Predictions, *, with_all: bool) -> 
     fit += sum(seconds for key, seconds in words.items() if key not in shared)
     select = predictions.thinning.seconds
     seconds = {**predictor.seconds, "fit": fit, "select": select, "selection": fit + select}
-    seconds |= predictions.stored["seconds"] | _query_seconds(predictions, with_all)
-    return {f"time_{stage}_s": value for stage, value in seconds.items()}
-
-
-def _query_seconds(predictions: Predictions, with_all: bool) -> dict[str, float]:
-    """Mean seconds per item on one thread, in turns with all points so that load is shared."""
-    predictor, thinnings = predictions.predictor, {"query": predictions.thinning}
+    thinnings = {"query": predictions.thinning}
     if with_all and predictions.thinning.counts != predictor.all_points.counts:
         thinnings["query_all"] = predictor.all_points
+    if predictor.task.has_queries:
+        queries = _query_seconds(predictor, thinnings, share)
+    else:
+        stages = (
+            predict(predictor, t, keep_index=True).stored["seconds"] for t in thinnings.values()
+        )
+        totals = (sum(each.values()) / len(predictor.split.items) for each in stages)
+        queries = dict(zip(thinnings, totals, strict=True))
+    seconds |= predictions.stored["seconds"] | {"query_all": queries["query"]} | queries
+    return {f"time_{s}_s": value for s, value in seconds.items() if with_all or s != "query_all"}
+
+
+def pooled_times(
+    times: Sequence[Mapping[str, float]], chains: Sequence[SelectorChain], items: Sequence[int]
+) -> dict[str, float]:
+    """The times of splits that each thin images of their own. A fit that they share counts once."""
+    names = dict.fromkeys(name for each in times for name in each)
+    columns = {name: [each.get(name, 0.0) for each in times] for name in names}
+    pooled = {
+        name: fmean(values, items) if name.startswith("time_query") else sum(values)
+        for name, values in columns.items()
+    }
+    fit = sum(dict(zip((c.key for c in chains), columns["time_fit_s"], strict=True)).values())
+    return pooled | {"time_fit_s": fit, "time_selection_s": fit + pooled["time_select_s"]}
+
+
+def _query_seconds(
+    predictor: Predictor, thinnings: Mapping[str, Thinning], share: float
+) -> dict[str, float]:
+    """Mean seconds per item on one thread, in turns with all points so that load is shared."""
     contexts = {
         name: replace(predictor.context(each, predictor.index(each, keep=True)), is_timed=True)
         for name, each in thinnings.items()
     }
     items, task = predictor.split.items, predictor.workspace.ready(predictor.task)
+    kind = joined(*(predictor.workspace.key_of(p) for p in (task, predictor.matcher) if p))
+    kind += predictor.retriever.key if predictor.retriever else ""
     spent: dict[str, list[float]] = {name: [] for name in contexts}
-    with using_threads(1):
-        deadline = perf_counter() + _TIMING_SECONDS
+    with as_one_task():
+        deadline = perf_counter() + share * _TIMING_SECONDS
         for turn, item in enumerate(
             np.random.default_rng(0).permutation(len(items))[:_MOST_TIMED], 1
         ):
             for name in list(contexts)[:: 1 if turn % 2 else -1]:
                 answer = partial(task.answer, items[item], contexts[name])
-                spent[name].append(quickest(answer, predictor.key))
-            if turn >= _FEWEST_TIMED and perf_counter() > deadline:
+                spent[name].append(quickest(answer, kind))
+            if turn >= share * _FEWEST_TIMED and perf_counter() > deadline:
                 break
-    seconds = {name: fmean(values) for name, values in spent.items()}
-    return {"query_all": seconds["query"]} | seconds if with_all else seconds
+    return {name: fmean(values) for name, values in spent.items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-MIN_GROUPS = 5
+from keysieve.contracts.datasets import MIN_GROUPS
 
 _Z = 1.96
 # What a failure costs a group, as a share of the best score. These are the least round values at

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from keysieve.contracts.context import Fittable
+from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.registry import registry
 from keysieve.core.errors import KeysieveError, explained, warn
 from keysieve.core.options import options_of
@@ -24,7 +25,9 @@ def _changed(plan: Plan) -> list[str]:
     """The options that tell this run from one with default options."""
     plugins = {slot: type(p)() for slot, p in plan.plugins().items() if p and slot != "dataset"}
     plugins |= {
-        s: p.for_task(plan.task.name) for s, p in plugins.items() if isinstance(p, Fittable)
+        s: p.for_task(plan.task.name)
+        for s, p in plugins.items()
+        if isinstance(p, Fittable | Matcher)
     }
     defaults = flatten({slot: options_of(plugin) for slot, plugin in plugins.items()})
     defaults |= {k: v for k, v in flatten(options_of(Settings())).items() if k in _NAMED_SETTINGS}

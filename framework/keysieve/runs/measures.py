@@ -87,8 +87,6 @@ _COSTS = {
         ("images_without_points", "images without points", "count"),
         ("storage_bytes", "bytes stored", "bytes"),
         ("storage_saved", "storage saved", "share"),
-        ("index_bytes", "index size", "bytes"),
-        ("model_bytes", "model size", "bytes"),
         ("payback_queries", "queries to pay back", "count"),
         ("time_query_all_s", "query time, all points", "seconds"),
         ("time_match_s", "matching time", "seconds"),
@@ -120,6 +118,9 @@ def find_measure(name: str, known: Mapping[str, Measure]) -> Measure:
         return Measure(
             name, f"{stage[1].replace('_', ' ')} time", "seconds", higher_is_better=False
         )
+    if name.endswith("_bytes"):
+        label = f"{name.removesuffix('_bytes').replace('_', ' ')} size"
+        return Measure(name, label, "bytes", higher_is_better=False)
     if parts := re.fullmatch(r"(.+)_(vs|of)_(.+)", name):
         base = find_measure(parts[1], known)
         return replace(base, name=name, label=f"{base.label} {parts[2]} {parts[3]}")

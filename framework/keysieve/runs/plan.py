@@ -130,10 +130,11 @@ class Plan:
             metrics=_metrics(task, self.metric),
             selection=selection,
             settings=replace(self.settings, budget=selection.budget),
+            matcher=self.matcher.for_task(task.name),
             encoder=self.encoder.for_task(task.name),
             controls={name: control.for_task(task.name) for name, control in self.controls.items()},
         )
-        plan._refuse_unused()
+        replace(self, named_task=task)._refuse_unused()
         plan._refuse_misfits()
         return plan
 
@@ -152,6 +153,13 @@ class Plan:
                 )
 
     def _refuse_misfits(self) -> None:
+        for selector in (*self.selection.selectors, *self.controls.values()):
+            if selector.needs_partners and not self.task.allows_partners:
+                raise KeysieveError(
+                    f"selector={selector.name} chooses points by matching the images with each "
+                    f"other, so in task={self.task.name} it would have seen the answer. Use a "
+                    "selector for single images, or another task."
+                )
         encodes = self.uses("encoder")
         consumer = f"encoder={self.encoder.name}" if encodes else f"task={self.task.name}"
         if not self.reducer.is_identity and not isinstance(self.encoder, VectorEncoder):

@@ -14,7 +14,7 @@ from keysieve.contracts.datasets import Data, Split
 from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.plugin import blaming
 from keysieve.contracts.tasks import Task
-from keysieve.core.arrays import Record, checked_record, nested
+from keysieve.core.arrays import Record, checked_record, nested, unnested
 from keysieve.core.digests import digest, joined
 from keysieve.images.photos import View
 from keysieve.runs.context import Place, SplitContext, place_of
@@ -23,6 +23,7 @@ from keysieve.stages.retriever import Retriever
 from keysieve.stages.thinning import KeptPoints, Thinning, kept_key, untouched
 from keysieve.stages.training import Trainer
 from keysieve.stages.workspace import Workspace
+from keysieve.storage.cache import CacheEntry
 
 _INDEX_STAGES = ("encode", "index", "reduce")
 
@@ -88,8 +89,33 @@ class Predictor:
             cache.get_shared("index", key, build) if keep else cache.find("index", key) or build()
         )
 
+    def kept_key(self, thinning: Thinning) -> str:
+        """A digest of the task and the points."""
+        return joined(self.key, kept_key(self.workspace, [*thinning.kept, *self.untouched]))
+
+    def prepared(self, thinning: Thinning) -> CacheEntry:
+        """The task's "state" for these points, and the "seconds" of the steps that it names."""
+        if type(self.task).prepare is Task.prepare:
+            return CacheEntry.of({"seconds": {}})
+
+        def prepare() -> Record:
+            context = self._context(thinning, self.index(thinning, keep=True))
+            with blaming(self.task):
+                state = self.workspace.ready(self.task).prepare(self.split, context)
+                state = checked_record(state, "prepare")
+            seconds = defaultdict[str, float](float)
+            for step, spent in [("match", sum(context.match_seconds)), *context.step_seconds]:
+                seconds[step] += spent
+            return nested("state", state) | {"seconds": seconds}
+
+        return self.workspace.cache.get_shared("prepared", self.kept_key(thinning), prepare)
+
     def context(self, thinning: Thinning, index: Record | None = None) -> SplitContext:
         """What the task is handed. It can search only if it is given the index."""
+        state = unnested("state", self.prepared(thinning))
+        return replace(self._context(thinning, index), state=state)
+
+    def _context(self, thinning: Thinning, index: Record | None) -> SplitContext:
         searcher = None
         if self.retriever is not None and index is not None:
             keys = [photo.key for photo in self.split.stored]
@@ -147,8 +173,7 @@ def fit_predictor(plan: Plan, data: Data, split: Split, trainer: Trainer) -> Pre
 
 def predict(predictor: Predictor, thinning: Thinning, *, keep_index: bool) -> Predictions:
     """Run the task on every item, unless the cache has its predictions for these points."""
-    workspace = predictor.workspace
-    key = joined(predictor.key, kept_key(workspace, [*thinning.kept, *predictor.untouched]))
+    workspace, key = predictor.workspace, predictor.kept_key(thinning)
     compute = partial(_predict_all, predictor, thinning, keep_index)
     return Predictions(
         predictor, thinning, key, workspace.cache.get_shared("predictions", key, compute)
@@ -157,14 +182,18 @@ def predict(predictor: Predictor, thinning: Thinning, *, keep_index: bool) -> Pr
 
 def _predict_all(predictor: Predictor, thinning: Thinning, keep_index: bool) -> Record:
     index, task = predictor.index(thinning, keep=keep_index), predictor.task
-    work = partial(predict_item, predictor, thinning, predictor.context(thinning, index))
+    context, prepared = predictor.context(thinning, index), predictor.prepared(thinning)
+    work = partial(predict_item, predictor, thinning, context)
     results = predictor.workspace.runner.map(
         f"Predicting: {task.name}", work, predictor.split.items
     )
-    record: dict[str, Any] = {"costs": [], "sizes": {}}
-    seconds: dict[str, float] = defaultdict(float)
+    sizes = {name: size for name, size in context.state.items() if name.endswith("_bytes")}
+    record: dict[str, Any] = {"costs": [], "sizes": sizes}
+    seconds: dict[str, float] = defaultdict(float, prepared["seconds"])
+    if prepared.seconds:
+        seconds[task.preparation] += prepared.seconds
     if predictor.retriever is not None and index is not None:
-        record["sizes"] = predictor.retriever.sizes(index)
+        sizes |= predictor.retriever.sizes(index)
         seconds |= {s: index[f"{s}_seconds"] for s in _INDEX_STAGES if f"{s}_seconds" in index}
     for position, (predictions, costs, own_seconds) in enumerate(results):
         for repeat, prediction in enumerate(predictions):

@@ -19,6 +19,7 @@ def _schema() -> Any:
         images: int = 0
         synthetic: bool = False
         skipped: list[str] = Field([])
+        caveats: list[str] = Field([])
 
     class Measure(Part):
         model_config = ConfigDict(extra="forbid")

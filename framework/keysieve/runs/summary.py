@@ -15,6 +15,7 @@ import numpy as np
 from keysieve.compute.threads import thread_count
 from keysieve.core.errors import KeysieveError
 from keysieve.runs.benchmark import DetectedData
+from keysieve.runs.costs import pooled_sizes, pooled_times
 from keysieve.runs.intervals import paired_interval
 from keysieve.runs.measures import measures_of
 from keysieve.runs.plan import Plan
@@ -45,15 +46,18 @@ class Fold:
 
 def summarise(result: Result, plan: Plan, data: DetectedData, folds: Sequence[Fold]) -> list[Row]:
     """Fill in the result's figures, and give the rows of its per-item table."""
-    own = _pooled([fold.scores for fold in folds])
+    own = _pooled(data, folds, [fold.scores for fold in folds])
     items = [item for split in data.splits for item in split.items]
     costs = [row for fold in folds for row in fold.predictions.stored["costs"]]
     rows: list[Row] = [
         {"item": item.id, "group": item.group, **scores, **more}
         for item, scores, more in zip(items, own.items, costs, strict=True)
     ]
-    seconds = {"time_detect_s": data.seconds} | averaged([fold.seconds for fold in folds])
-    result.metrics = averaged(own.items) | own.sizes | seconds
+    times, counts = [fold.seconds for fold in folds], [len(split.items) for split in data.splits]
+    seconds = averaged(times)
+    if data.has_own_images:
+        seconds = pooled_times(times, [fold.chain for fold in folds], counts)
+    result.metrics = averaged(own.items) | own.sizes | {"time_detect_s": data.seconds} | seconds
     if result.primary not in result.metrics:
         raise KeysieveError(f"{result.primary} is undefined for every item of this dataset.")
     saved = result.metrics.get("time_query_all_s", 0) - result.metrics["time_query_s"]
@@ -65,7 +69,7 @@ def summarise(result: Result, plan: Plan, data: DetectedData, folds: Sequence[Fo
     result.caveats = {plugin.name: plugin.caveat for plugin in shown if plugin.caveat}
     selectors = [(selector.name, selector.is_random) for selector in folds[0].chain.selectors]
     for name in folds[0].controls:
-        _compare(result, rows, own, name, _pooled([fold.controls[name] for fold in folds]))
+        _compare(result, rows, own, name, _pooled(data, folds, [f.controls[name] for f in folds]))
         if selectors == [(name, True)]:  # One random draw differs from several by chance alone.
             del result.verdicts[name]
     if warning := _at_chance(result, rows, plan, data):
@@ -74,11 +78,17 @@ def summarise(result: Result, plan: Plan, data: DetectedData, folds: Sequence[Fo
     return rows
 
 
-def _pooled(folds: Sequence[Scores]) -> Scores:
-    """Folds score different items against the same stored images."""
-    items = [item for scores in folds for item in scores.items]
-    points = frozenset(key for scores in folds for key in scores.points)
-    return Scores(items, averaged([scores.sizes for scores in folds]), points)
+def _pooled(data: DetectedData, folds: Sequence[Fold], scores: Sequence[Scores]) -> Scores:
+    """Splits score different items. Their sizes add up unless they store the same images."""
+    items = [item for each in scores for item in each.items]
+    points = frozenset(key for each in scores for key in each.points)
+    sizes, counts = (
+        [each.sizes for each in scores],
+        [len(f.predictions.thinning.kept) for f in folds],
+    )
+    return Scores(
+        items, pooled_sizes(sizes, counts) if data.has_own_images else averaged(sizes), points
+    )
 
 
 def _compare(result: Result, rows: Sequence[Row], own: Scores, name: str, control: Scores) -> None:
@@ -155,9 +165,10 @@ def _provenance(
             "items": len(rows),
             "groups": len({row["group"] for row in rows}),
             "folds": len(data.splits),
+            "caveats": list(data.data.caveats()),
             "skipped": list(data.skipped),
         },
-        "nouns": [plan.task.item_noun, plan.dataset.group_noun],
+        "nouns": [plan.task.item_noun, data.data.group_noun() or plan.dataset.group_noun],
         "measures": [
             asdict(m) for m in measures_of(plan.metrics).values() if m.name in result.metrics
         ],

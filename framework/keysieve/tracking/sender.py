@@ -162,6 +162,7 @@ def _tags(result: Result) -> dict[str, Any]:
         "primary": result.primary,
         "synthetic": dataset.get("synthetic"),
         "skipped_images": len(dataset.get("skipped", ())),
+        "caveat.dataset": "; ".join(dataset.get("caveats", ())),
         "error": result.error,
         "warnings": "\n".join(result.warnings),
         "mlflow.source.name": "keysieve",

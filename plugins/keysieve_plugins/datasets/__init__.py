@@ -6,6 +6,8 @@ from keysieve_plugins.datasets.holidays import Holidays
 from keysieve_plugins.datasets.hpatches import HPatches
 from keysieve_plugins.datasets.oxford import Oxford, RevisitedOxford
 from keysieve_plugins.datasets.paris import Paris, RevisitedParis
+from keysieve_plugins.datasets.rooms import Rooms
+from keysieve_plugins.datasets.scene import Scenes
 from keysieve_plugins.datasets.ukbench import UkBench
 from keysieve_plugins.datasets.vgg import Vgg
 from keysieve_plugins.datasets.views import Views
@@ -27,4 +29,6 @@ def keysieve_datasets() -> list[type[Dataset]]:
         UkBench,
         Folder,
         Views,
+        Scenes,
+        Rooms,
     ]

@@ -18,7 +18,9 @@ from keysieve_plugins.metrics.matches import (
     Precision,
 )
 from keysieve_plugins.metrics.mma import Mma
+from keysieve_plugins.metrics.pose_auc import LocalizationAuc, PoseAuc, ReconstructionAuc
 from keysieve_plugins.metrics.repeatability import Repeatability
+from keysieve_plugins.metrics.support import EpipolarMatches, Points3d, PoseInliers, RegisteredShare
 from keysieve_plugins.metrics.top_ranks import NsScore, PrecisionAt
 
 
@@ -28,4 +30,6 @@ def keysieve_metrics() -> list[type[Metric]]:
         *(HomographyAuc, Precision, InlierRatio, MatchYield, CorrectMatches, MatchCount),
         *(Repeatability, MatchingScore, Mma),
         *(Map, MapWithoutSelf, MapEasy, MapMedium, MapHard, NsScore, PrecisionAt),
+        *(PoseAuc, LocalizationAuc, ReconstructionAuc),
+        *(EpipolarMatches, PoseInliers, RegisteredShare, Points3d),
     ]

@@ -4,6 +4,8 @@ from keysieve.api import Selector, hookimpl
 from keysieve_plugins.selectors.adaptive_graph import AdaptiveGraph
 from keysieve_plugins.selectors.all import All
 from keysieve_plugins.selectors.anms import Anms
+from keysieve_plugins.selectors.balanced import Balanced
+from keysieve_plugins.selectors.corners import Corners
 from keysieve_plugins.selectors.criteria import Criteria
 from keysieve_plugins.selectors.fs import Fs
 from keysieve_plugins.selectors.graph import Graph
@@ -13,6 +15,7 @@ from keysieve_plugins.selectors.random import Random
 from keysieve_plugins.selectors.saliency import Saliency
 from keysieve_plugins.selectors.stability import Stability
 from keysieve_plugins.selectors.strongest import Strongest
+from keysieve_plugins.selectors.tracks import WholeTracks
 from keysieve_plugins.selectors.tuned_graph import TunedGraph
 from keysieve_plugins.selectors.uniqueness import Uniqueness
 from keysieve_plugins.selectors.useful import Useful
@@ -26,6 +29,8 @@ def keysieve_selectors() -> list[type[Selector]]:
         Strongest,
         Largest,
         Anms,
+        Balanced,
+        Corners,
         Graph,
         TunedGraph,
         AdaptiveGraph,
@@ -36,4 +41,5 @@ def keysieve_selectors() -> list[type[Selector]]:
         Fs,
         Learned,
         Useful,
+        WholeTracks,
     ]

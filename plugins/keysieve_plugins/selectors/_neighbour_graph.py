@@ -53,13 +53,23 @@ class NeighbourGraph:
         }
         return cls(record, candidates, min_inliers)
 
-    def confirmations(self, features: Features, context: Context) -> Array:
-        """For each point, how many other images agree with it in word and geometry."""
+    def neighbours(self, features: Features, context: Context) -> dict[int, Array]:
+        """The most similar other images in order, each with the points that it confirms.
+
+        An image confirms the points that agree with it in word and geometry, if there are enough.
+        """
         scores = self._search(_SEARCH.encode(features, context))
         others = np.flatnonzero(self.record["keys"] != context.key.encode())
         points = WordPoints.of(features, context.words(WORDS).ids)
+        similar = others[np.argsort(-scores[others], kind="stable")[: self._candidates]]
+        found = {image: self._table.inliers(points, image) for image in similar.tolist()}
+        return {
+            n: rows if len(rows) >= self._min_inliers else rows[:0] for n, rows in found.items()
+        }
+
+    def confirmations(self, features: Features, context: Context) -> Array:
+        """For each point, how many other images confirm it."""
         counts = np.zeros(len(features), np.int32)
-        for image in others[np.argsort(-scores[others], kind="stable")[: self._candidates]]:
-            if len(inliers := self._table.inliers(points, image)) >= self._min_inliers:
-                counts[inliers] += 1
+        for rows in self.neighbours(features, context).values():
+            counts[rows] += 1
         return counts

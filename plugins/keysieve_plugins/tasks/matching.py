@@ -38,6 +38,8 @@ class Matching(Task):
     is_usual: ClassVar[bool] = True
     primary: ClassVar[str] = "homography_auc_10px"
     uses: ClassVar[tuple[str, ...]] = ("matcher", "repeats", "save_matches")
+    dataset: ClassVar[str] = "warped"
+    allows_partners: ClassVar[bool] = False
     item_noun: ClassVar[str] = "pair"
     stage: ClassVar[str] = "verify"
 
@@ -75,13 +77,18 @@ class Matching(Task):
         context: TaskContext,
         folder: Path,
     ) -> None:
-        arrays: dict[str, Any] = {
-            f"{pair.id}/{name}".encode(errors="backslashreplace").decode(): array
-            for pair, prediction in zip(pairs, predictions, strict=True)
-            for name, array in prediction.items()
-            if array is not None and name != "indices"  # Those count rows that aren't saved.
-        }
-        np.savez(folder / "matches.npz", **arrays)
+        save_matches([pair.id for pair in pairs], predictions, folder)
+
+
+def save_matches(ids: Sequence[str], predictions: Sequence[Record], folder: Path) -> None:
+    """Write the predictions of pairs as `<pair>/<array>` in matches.npz."""
+    arrays: dict[str, Any] = {
+        f"{pair}/{name}".encode(errors="backslashreplace").decode(): array
+        for pair, prediction in zip(ids, predictions, strict=True)
+        for name, array in prediction.items()
+        if array is not None and name != "indices"  # Those count rows that aren't saved.
+    }
+    np.savez(folder / "matches.npz", **arrays)
 
 
 def ransac(source: Array, target: Array, rng: np.random.Generator) -> tuple[Array | None, Array]:

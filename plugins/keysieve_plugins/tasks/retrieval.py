@@ -36,6 +36,7 @@ class Retrieval(Task):
     is_usual: ClassVar[bool] = True
     primary: ClassVar[str] = "map"
     uses: ClassVar[tuple[str, ...]] = ("encoder", "save_rankings")
+    dataset: ClassVar[str] = "views"
     item_noun: ClassVar[str] = "query"
     stage: ClassVar[str] = "search"
     draws_worst: ClassVar[bool] = True

@@ -1,1 +1,1 @@
-"""Writes kept features for other programs, each in its own conventions."""
+"""Writes kept features, and their matches, for other programs."""

@@ -5,15 +5,19 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from keysieve.apply.exports.images import KeptImage
+from keysieve.apply.exports.cameras import CameraOptions
+from keysieve.apply.exports.images import KeptImage, kept_images
+from keysieve.apply.exports.matches import VerifiedPair, verified_pairs
+from keysieve.apply.folders import ThinnedFolder
+from keysieve.compute.colmap import quiet_pycolmap, require_pycolmap
+from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.vocabulary import transformed
 from keysieve.core.arrays import Array
 from keysieve.core.errors import KeysieveError
@@ -22,6 +26,7 @@ from keysieve.core.files import atomically
 
 _JOURNALS = ("-wal", "-shm", "-journal")
 _BYTES_EMPTY, _BYTES_AN_IMAGE, _BYTES_A_POINT = 200_000, 9000, 155
+_BYTES_A_PAIR, _BYTES_A_MATCH = 1000, 20
 
 
 def colmap_keypoints(features: Features) -> Array:
@@ -34,10 +39,7 @@ def colmap_keypoints(features: Features) -> Array:
 
 def check_colmap(path: Path, names: Sequence[str], *, add: bool) -> None:
     """Refuse a database that is in use, or whose matches new keypoints would make wrong."""
-    if find_spec("pycolmap") is None:
-        raise KeysieveError(
-            'Writing for COLMAP needs pycolmap: pip install ".[colmap]" in the keysieve checkout.'
-        )
+    require_pycolmap("Writing for COLMAP")
     _refuse_open(path)
     if not (add and path.exists()):
         return
@@ -67,15 +69,12 @@ def _refuse_open(path: Path) -> None:
 @contextmanager
 def _pycolmap(database: Path) -> Iterator[Any]:
     """pycolmap without its line of log for every image. Its journals go with the database."""
-    import pycolmap
-
-    level, pycolmap.logging.minloglevel = pycolmap.logging.minloglevel, 2
     try:
-        yield pycolmap
+        with quiet_pycolmap() as pycolmap:
+            yield pycolmap
     except (RuntimeError, ValueError) as error:
         raise KeysieveError(f"COLMAP could not write the database: {error}") from error
     finally:
-        pycolmap.logging.minloglevel = level
         for suffix in _JOURNALS:
             Path(f"{database}{suffix}").unlink(missing_ok=True)
 
@@ -90,31 +89,48 @@ def _require_room(partial: Path, size: int) -> None:
 
 
 def write_colmap(
-    path: Path, folder: Path, counts: Mapping[str, int], images: Iterable[KeptImage], *, add: bool
-) -> None:
+    path: Path,
+    folder: Path,
+    thinned: ThinnedFolder,
+    cameras: CameraOptions,
+    matcher: Matcher | None,
+    *,
+    add: bool,
+) -> list[VerifiedPair]:
     """Write a new database, or with `add` extend a copy of the old one, and then swap it in.
 
-    Args:
-        counts: The number of keypoints of each image, by its name.
+    With a `matcher`, it gets verified matches too, and these are returned.
     """
-    names = list(counts)
+    names, pairs = [photo.id for photo in thinned.photos], []
+    if matcher is not None:
+        frames = [cameras.frame(image.stored()) for image in kept_images(thinned, folder)]
+        pairs = [*verified_pairs(thinned, matcher, frames)]
     with atomically(path) as partial, _pycolmap(partial) as pycolmap:
         check_colmap(path, names, add=add)
         if add and path.exists():
             shutil.copy(path, partial)
-        size = sum(_BYTES_AN_IMAGE + _BYTES_A_POINT * count for count in counts.values())
+        size = _BYTES_AN_IMAGE * len(names) + _BYTES_A_POINT * sum(thinned.thinning.counts)
+        size += sum(_BYTES_A_PAIR + _BYTES_A_MATCH * len(pair.indices) for pair in pairs)
         _require_room(partial, 2 * (_BYTES_EMPTY + size))  # All goes through the journal first.
         with pycolmap.Database.open(partial) as database:
             listed = {image.name for image in database.read_all_images()}
         if new := [name for name in names if name not in listed]:
-            pycolmap.import_images(partial, folder, image_names=new)
+            mode = pycolmap.CameraMode.SINGLE if cameras.is_shared else pycolmap.CameraMode.AUTO
+            params = ",".join(map(str, cameras.params))
+            options = {"camera_model": cameras.model, "camera_params": params}
+            pycolmap.import_images(partial, folder, mode, new, options)
         with pycolmap.Database.open(partial) as database, pycolmap.DatabaseTransaction(database):
-            for image in images:
-                _write_image(pycolmap, database, image)
+            ids = [_write_image(pycolmap, database, each) for each in kept_images(thinned, folder)]
+            for pair in pairs:
+                both = ids[pair.first], ids[pair.second]
+                geometry = cameras.geometry(pycolmap, pair, frames)
+                database.write_matches(*both, geometry.inlier_matches)
+                database.write_two_view_geometry(*both, geometry)
         _refuse_open(path)
+    return pairs
 
 
-def _write_image(pycolmap: Any, database: Any, image: KeptImage) -> None:
+def _write_image(pycolmap: Any, database: Any, image: KeptImage) -> int:
     row = database.read_image_with_name(image.name)
     if row is None:
         raise KeysieveError(f"{image.path}: COLMAP can't read it. Convert it to JPEG or PNG.")
@@ -130,3 +146,4 @@ def _write_image(pycolmap: Any, database: Any, image: KeptImage) -> None:
         roots = transformed(features.descriptors, "l2", "root")
         sift = pycolmap.FeatureDescriptors(pycolmap.FeatureExtractorType.SIFT, roots)
         database.write_descriptors(row.image_id, sift)
+    return int(row.image_id)

@@ -1,9 +1,11 @@
 """What every format is handed."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from keysieve.contracts.detectors import StoredArrays
+from keysieve.apply.folders import ThinnedFolder
+from keysieve.contracts.detectors import StoredArrays, StoredDetector
 from keysieve.core.arrays import Array
 from keysieve.core.features import Features
 from keysieve.images.orientation import to_stored
@@ -29,3 +31,21 @@ class KeptImage(NamedTuple):
     def stored(self, *, of_tiff: bool = True) -> Features:
         """The features in the pixels as the file stores them, before any EXIF rotation."""
         return to_stored(self.features, exif_orientation(self.path, of_tiff=of_tiff))
+
+
+def kept_images(thinned: ThinnedFolder, folder: Path) -> Iterator[KeptImage]:
+    """Each image of a thinned folder in turn."""
+    workspace, detector = thinned.workspace, thinned.workspace.detector
+    with workspace.runner.progress("Writing", len(thinned.photos)) as advance:
+        for photo in thinned.photos:
+            rows, weights = thinned.best_first(photo)
+            features = workspace.original_features(photo).take(rows)
+            if isinstance(detector, StoredDetector):
+                more = detector.stored_arrays(photo, rows)
+            else:
+                detected_at = workspace.features(photo).image_size
+                shrinkage = max(features.image_size) / max(detected_at)
+                more = StoredArrays(attributes={"keypoints": {"uncertainty": shrinkage}})
+            is_sift = detector.name == "sift"
+            yield KeptImage(photo.id, folder / photo.id, features, weights, is_sift, more)
+            advance(1)
