@@ -235,7 +235,8 @@ def test_the_page_in_a_browser(run, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
-    dataset = {"dataset": {"synthetic": True, "skipped": [HOSTILE], "items": 120, "groups": 60}}
+    about = {"name": "oxford", "images": 40, "items": 120, "groups": 60}
+    dataset = {"dataset": about | {"synthetic": True, "skipped": [HOSTILE]}}
     figures = {"figures": [{"title": HOSTILE, "y": "map"}]}
     shared = {"provenance": dataset, "warnings": [HOSTILE], "name": HOSTILE, "options": figures}
     shared["groups"] = 60

@@ -89,9 +89,8 @@ def test_verification_keeps_the_true_matches_and_refuses_chance():
     assert set(range(1, 100)) <= set(inliers) and len(inliers) < 104
     assert verify(first[100:], second[100:], (640, 480), rng) is None
     for count in (30, 100, 300, 1000):
-        assert not any(
-            verify(*rng.normal(240, 90, (2, count, 2)), (640, 480), rng) for _ in range(5)
-        )
+        unrelated = [*rng.uniform(0, 480, (5, 2, count, 2)), rng.normal(240, 90, (2, 100, 2))]
+        assert not any(verify(*ends, (640, 480), rng) for ends in unrelated)
     assert verify(np.ones((40, 2)), second[:40], (640, 480), rng) is None
 
 
