@@ -4,7 +4,7 @@ defaults:
   - settings
   - dataset: warped
   - task: null
-  - detector: sift
+  - detector: fast_sift
   - selector: all
   - selector@then: null
   - selector@last: null

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from keysieve.apply.detection import detect
+    from keysieve.apply.extraction import extract
     from keysieve.apply.selection import select
     from keysieve.compute.neighbors import NeighborIndex
     from keysieve.core.errors import KeysieveError
@@ -23,9 +24,19 @@ _HOMES = {
     "Result": "runs.results",
     "detect": "apply.detection",
     "evaluate": "experiments.evaluation",
+    "extract": "apply.extraction",
     "select": "apply.selection",
 }
-__all__ = ["Features", "KeysieveError", "NeighborIndex", "Result", "detect", "evaluate", "select"]
+__all__ = [
+    "Features",
+    "KeysieveError",
+    "NeighborIndex",
+    "Result",
+    "detect",
+    "evaluate",
+    "extract",
+    "select",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,12 +4,19 @@ from keysieve.compute.colmap import quiet_pycolmap, require_pycolmap
 from keysieve.compute.compiling import compiled
 from keysieve.compute.neighbors import NeighborIndex, kmeans
 from keysieve.compute.shortlist import PARTNERS, most_similar, shortlist_pairs, signatures
+from keysieve.compute.sift import ScaleSpace
 from keysieve.compute.threads import parallel_map
 from keysieve.compute.two_view import Tracks, TwoViews, link_tracks, verify
 from keysieve.compute.verification import PointTable, WordPoints
 from keysieve.contracts.context import Collection, Context, ImageModel, Needs
 from keysieve.contracts.datasets import Data, Dataset, Split
-from keysieve.contracts.detectors import Detector, StoredArrays, StoredDetector
+from keysieve.contracts.detectors import (
+    Detector,
+    PreparedImage,
+    StoredArrays,
+    StoredDetector,
+    TwoStepDetector,
+)
 from keysieve.contracts.encoders import Encoder, Histogram, Searcher, VectorEncoder
 from keysieve.contracts.hooks import hookimpl
 from keysieve.contracts.matchers import ImageMatcher, Matcher, Matches
@@ -81,11 +88,13 @@ __all__ = [
     "PointTable",
     "Pose",
     "PosedImage",
+    "PreparedImage",
     "Query",
     "Record",
     "Reducer",
     "Rendering",
     "RetrievalData",
+    "ScaleSpace",
     "Scene",
     "SceneData",
     "Searcher",
@@ -99,6 +108,7 @@ __all__ = [
     "Task",
     "TaskContext",
     "Tracks",
+    "TwoStepDetector",
     "TwoViews",
     "VectorEncoder",
     "View",

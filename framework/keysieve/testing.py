@@ -8,7 +8,7 @@ __all__ = ["ContractError", "check_plugin"]
 
 
 def check_plugin(
-    plugin: Plugin | type[Plugin], *, detector: str = "sift", task: str | None = None
+    plugin: Plugin | type[Plugin], *, detector: str = "fast_sift", task: str | None = None
 ) -> list[str]:
     """Check a plugin of any kind against its contract, and name the checks that it passed.
 

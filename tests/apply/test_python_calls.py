@@ -28,7 +28,7 @@ class Counting(Selector):
     embedded: bool = False
 
     def training_photos(self):
-        return [Photo("page", training_photographs()[7])] if self.embedded else None
+        return [Photo("ihc", training_photographs()[3])] if self.embedded else None
 
     def fit(self, collection):
         FITS.append(len(collection.photos))
@@ -66,7 +66,7 @@ print(len(kept.to_cv2()[0]), sorted({"hydra", "omegaconf", "mlflow"} & set(sys.m
 )
 def test_detect_equals_opencv(image):
     keypoints, descriptors = cv2.SIFT_create(contrastThreshold=0.06).detectAndCompute(IMAGE, None)
-    found, described = keysieve.detect(image, threshold=0.06).to_cv2()
+    found, described = keysieve.detect(image, "sift", threshold=0.06).to_cv2()
     assert [(k.size, k.angle) for k in found] == [(k.size, k.angle) for k in keypoints]
     np.testing.assert_allclose(cv2.KeyPoint_convert(found), cv2.KeyPoint_convert(keypoints) - 0.25)
     np.testing.assert_array_equal(described, descriptors)

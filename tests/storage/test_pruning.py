@@ -12,6 +12,7 @@ from filelock import FileLock
 from keysieve.core.digests import digest
 from keysieve.core.files import mark_own
 from keysieve.storage.cache import Cache, recent
+from users import picture, save
 
 ROOT = Path("outputs/cache")
 
@@ -103,3 +104,11 @@ def test_pruning_under_a_run(shell, entries):
     assert survived
     assert cache.find("fit", digest(0)) is None
     assert values == list(range(len(values)))
+
+
+@pytest.mark.parametrize(("limit", "left"), [("null", 4), (1, 4), (0.0003, 2), (0, 0)])
+def test_a_command_prunes_the_oldest_entries_but_never_its_own(shell, entries, limit, left):
+    save(Path("photos/a.png"), picture(0))
+    shell("select", "photos", "selector=strongest", f"cache_limit={limit}", "--to", "a.npz")
+    assert [path.exists() for path in entries] == [n < left for n in range(4)]
+    assert len([*ROOT.glob("descriptors/*/*")]) == 1

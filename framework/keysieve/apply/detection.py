@@ -71,8 +71,10 @@ class ImageFeatures(Features):
         return self.known()
 
 
-def _photo(image: Array, max_size: int) -> Photo:
+def working_photo(image: Array, max_size: int) -> Photo:
     """A grey or RGB copy, which later changes to the caller's array don't reach."""
+    if max_size < 0:
+        raise KeysieveError(f"max_size={max_size} must be at least 0.")
     if not isinstance(image, np.ndarray):
         raise KeysieveError(
             f"The image must be a numpy array, not {type(image).__name__}. "
@@ -90,7 +92,8 @@ def _photo(image: Array, max_size: int) -> Photo:
     return Photo("the image", cv2.cvtColor(small, _TO_RGB[channels]))
 
 
-def _detector(detector: str | Detector, options: dict[str, Any]) -> Detector:
+def detector_from(detector: str | Detector, options: dict[str, Any]) -> Detector:
+    """The detector that a caller named or made."""
     if isinstance(detector, str):
         made: Detector = make_plugin(Detector, detector, options)
         return made
@@ -107,14 +110,15 @@ def _detected(detector: Detector, image: Array, device: str) -> Features:
         return Workspace(detector, device=device).detect(image)
 
 
-def _traced(features: Features, **more: Any) -> ImageFeatures:
+def traced(features: Features, **more: Any) -> ImageFeatures:
+    """The features, with the other attributes of `ImageFeatures`."""
     more |= features.columns()
     return ImageFeatures(image_size=features.image_size, metric=features.metric, **more)
 
 
 def detect(
     image: Array,
-    detector: str | Detector = "sift",
+    detector: str | Detector = "fast_sift",
     *,
     max_size: int = DEFAULT_MAX_SIZE,
     device: str = "auto",
@@ -129,28 +133,26 @@ def detect(
         device: Where a detector or selector with a model puts it, such as "cpu" or "cuda".
         options: The named detector's options, such as `threshold=0.02`.
     """
-    if max_size < 0:
-        raise KeysieveError(f"max_size={max_size} must be at least 0.")
-    photo, plugin = _photo(image, max_size), _detector(detector, options)
+    photo, plugin = working_photo(image, max_size), detector_from(detector, options)
     found = _detected(plugin, photo.load(color=plugin.color), device)
     found = found.resized(size_of(image))
-    return _traced(found, photo=photo, detector=plugin, max_size=max_size, device=device)
+    return traced(found, photo=photo, detector=plugin, max_size=max_size, device=device)
 
 
 def adopt(
     features: Features | OpencvFeatures, image: Array | None, detector: str | Detector | None
 ) -> ImageFeatures:
     """Any features that a caller may have, joined with their image and detector if given."""
-    plugin = None if detector is None else _detector(detector, {})
+    plugin = None if detector is None else detector_from(detector, {})
     if not isinstance(features, Features):
         features = _from_opencv(features)
         if image is not None:
-            features = replace(features, image_size=size_of(_photo(image, 0).load()))
+            features = replace(features, image_size=size_of(working_photo(image, 0).load()))
         if plugin is None and _is_sift(features.descriptors):
-            plugin = _detector("sift", {})
-    own = features if isinstance(features, ImageFeatures) else _traced(features.checked())
+            plugin = detector_from("sift", {})
+    own = features if isinstance(features, ImageFeatures) else traced(features.checked())
     if image is not None:
-        own = replace(own, photo=_photo(image, own.max_size))
+        own = replace(own, photo=working_photo(image, own.max_size))
         if size_of(image) != own.image_size:
             raise KeysieveError(
                 f"The image is {size_of(image)} pixels, and the features are of one of "

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from copy import copy
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,14 +14,14 @@ from cachetools import LRUCache, cached
 from keysieve.apply.detection import ImageFeatures, OpencvFeatures, Unknown, adopt
 from keysieve.compute.threads import using_threads
 from keysieve.contracts.selectors import Selector
-from keysieve.core.digests import file_digest, joined
+from keysieve.core.digests import joined
 from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
 from keysieve.core.files import mark_own
 from keysieve.core.settings import VocabularySettings
 from keysieve.images.photos import Photo, photos_in
 from keysieve.images.samples import training_photographs
-from keysieve.stages.saved import SavedSelector, descriptor_type
+from keysieve.stages.saved import descriptor_type
 from keysieve.stages.selection import SelectorChain
 from keysieve.stages.training import Trainer
 from keysieve.stages.training_set import TrainingSet
@@ -33,18 +33,6 @@ PathLike: TypeAlias = str | os.PathLike[str]
 ImageSet: TypeAlias = PathLike | Sequence[Features | OpencvFeatures]
 
 _REMEMBERED = 8
-
-
-def saved_selector(path: Path) -> SavedSelector:
-    """The selector in a file, read again only when the file changes."""
-    if not path.is_file():
-        raise KeysieveError(f"The selector file {path} does not exist. Check the path.")
-    return _saved_selector(path, file_digest(path))
-
-
-@lru_cache(_REMEMBERED)
-def _saved_selector(path: Path, _content: str) -> SavedSelector:
-    return SavedSelector.load(path)
 
 
 @cache
@@ -128,7 +116,8 @@ def _fit(_key: str, selectors: Sequence[Selector], images: TrainingSet) -> Selec
     if (root := images.workspace.cache.root) is not None:
         mark_own(root)
     trainer = Trainer(images, VocabularySettings())
-    is_long = any(selector.learns() or selector.needs().words for selector in selectors)
+    detector = images.workspace.detector
+    is_long = any((s.learns() and not s.shipped(detector)) or s.needs().words for s in selectors)
     with using_threads(None) if is_long else nullcontext():
         # Copies, so that a caller who changes an option doesn't change what is remembered.
         return SelectorChain([trainer.fit(copy(selector)) for selector in selectors])

@@ -1,18 +1,20 @@
 """Detects and selects in a plain folder of photographs, for `keysieve select` and `index`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keysieve.contracts.context import Fittable
+from keysieve.contracts.detectors import TwoStepDetector
 from keysieve.core.arrays import Array
 from keysieve.core.errors import ImageError, KeysieveError, warn
+from keysieve.core.features import Features
 from keysieve.core.settings import Settings
 from keysieve.images.photos import Photo, View, photos_in
 from keysieve.stages.detection import detect_all, find_unreadable
-from keysieve.stages.selection import SelectorChain, cut
+from keysieve.stages.selection import SelectorChain, cut, selects_bare
 from keysieve.stages.selector_plan import SelectorPlan, check_plugin_fits
-from keysieve.stages.thinning import Thinning, thin
+from keysieve.stages.thinning import KeptPoints, Thinning, kept_features, thin
 from keysieve.stages.training import Trainer
 from keysieve.stages.training_set import TrainingSet
 from keysieve.stages.workspace import Workspace
@@ -32,6 +34,10 @@ class ThinnedFolder:
     def best_first(self, photo: Photo) -> tuple[Array, Array | None]:
         """The rows that are kept of one photograph's features, and their weights."""
         return cut(self.chain.ranked(self.workspace, View(photo)), self.plan.budget)
+
+    def features(self, photo: Photo, rows: Array) -> Features:
+        """What `best_first` keeps, described and in the photograph's original pixels."""
+        return kept_features(self.workspace, KeptPoints(View(photo), rows))
 
     def save_selector(self, path: str | None) -> None:
         """Write the fitted selector, if there is a path for it."""
@@ -64,27 +70,40 @@ def thin_folder(
 ) -> ThinnedFolder:
     """Detect, fit the selector on the photographs unless it is a saved one, and select.
 
-    The selectors, and `others` such as an encoder, may refuse the first image's features.
+    The selectors, and `others` such as an encoder, may refuse the first image's features. Where
+    nothing needs the descriptors of dropped points, they are never made.
     """
-
-    def detect() -> None:
-        sample = workspace.features(photos[0])
-        plan.check(workspace.detector, sample)
-        for plugin in others:
-            check_plugin_fits(plugin, workspace.detector, sample)
-        detect_all(workspace, photos)
-
+    is_two_step = isinstance(workspace.detector, TwoStepDetector)
+    if is_two_step and plan.thins and not others and selects_bare(plan.selectors):
+        workspace = replace(workspace, is_bare=True)
     try:
-        detect()
+        return _thin_folder(workspace, plan, photos, settings, others)
     except ImageError:
         required = () if settings.skip_unreadable else [photo.id for photo in photos]
         skipped, warning = find_unreadable(workspace, photos, required)
-        warn(warning)
-        photos = [photo for photo in photos if photo.id not in skipped]
-        detect()
+        if not skipped:
+            raise
+    warn(warning)
+    photos = [photo for photo in photos if photo.id not in skipped]
+    return _thin_folder(workspace, plan, photos, settings, others)
+
+
+def _thin_folder(
+    workspace: Workspace,
+    plan: SelectorPlan,
+    photos: Sequence[Photo],
+    settings: Settings,
+    others: Sequence[Fittable],
+) -> ThinnedFolder:
+    sample = workspace.features(photos[0])
+    plan.check(workspace.detector, sample)
+    for plugin in others:
+        check_plugin_fits(plugin, workspace.detector, sample)
+    if not workspace.is_bare:  # Else each image is located, thinned and described in one go.
+        detect_all(workspace, photos)
     trainer = Trainer(
         TrainingSet(workspace, photos, "photographs of the folder"), settings.vocabulary
     )
-    chain = plan.fit(trainer)
+    chain = replace(plan.fit(trainer), budget=plan.budget if workspace.is_bare else None)
     thinning = thin(chain, workspace, [*map(View, photos)], [plan.budget] * len(photos))
     return ThinnedFolder(workspace, plan, photos, trainer, chain, thinning)

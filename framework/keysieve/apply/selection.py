@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from keysieve.apply.detection import ImageFeatures, OpencvFeatures, Unknown, adopt
-from keysieve.apply.fitting import ImageSet, PathLike, fit_chain, saved_selector
+from keysieve.apply.fitting import ImageSet, PathLike, fit_chain
 from keysieve.contracts.detectors import Detector
 from keysieve.contracts.registry import make_plugin, task_named
 from keysieve.contracts.selectors import Selector
@@ -18,14 +18,17 @@ from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
 from keysieve.core.settings import check_budget
 from keysieve.images.photos import View
+from keysieve.stages.saved import saved_selector
 from keysieve.stages.selection import Budget, cut
 from keysieve.stages.selector_plan import SelectorPlan
 from keysieve.stages.workspace import Workspace
 
+Selectors: TypeAlias = PathLike | Selector | Sequence[str | Selector]
+
 
 def select(
     features: Features | OpencvFeatures,
-    selector: PathLike | Selector | Sequence[str | Selector] = "learned",
+    selector: Selectors = "learned",
     *,
     budget: Budget = None,
     image: Array | None = None,
@@ -55,10 +58,17 @@ def select(
         cache: A folder that keeps fitted selectors for later programs.
         options: The named selector's options, such as `gamma=10`.
     """
+    plan = plan_for(selector, budget, task, options)
+    return selected(adopt(features, image, detector), plan, collection, seed, cache)
+
+
+def plan_for(
+    selector: Selectors, budget: Budget, task: str | None, options: dict[str, Any]
+) -> SelectorPlan:
+    """The selectors and the budget that a caller asked for."""
     budget = budget.item() if isinstance(budget, np.generic) else budget
     check_budget(budget)
     task = task_named(task).name
-    own = adopt(features, image, detector)
     if options and not (isinstance(selector, str) and not _is_file(selector)):
         raise KeysieveError(
             f"Options such as {next(iter(options))}= go with one selector's name. In a chain, use "
@@ -66,10 +76,19 @@ def select(
         )
     if isinstance(selector, str | os.PathLike) and _is_file(selector):
         saved = saved_selector(Path(selector).expanduser())
-        plan = SelectorPlan(saved.chain.selectors, budget, saved).for_task(task)
-    else:
-        given = selector if isinstance(selector, list | tuple) else [selector]
-        plan = SelectorPlan([_selector(each, options) for each in given], budget).for_task(task)
+        return SelectorPlan(saved.chain.selectors, budget, saved).for_task(task)
+    given = selector if isinstance(selector, list | tuple) else [selector]
+    return SelectorPlan([_selector(each, options) for each in given], budget).for_task(task)
+
+
+def selected(
+    own: ImageFeatures,
+    plan: SelectorPlan,
+    collection: ImageSet | None = None,
+    seed: int = 0,
+    cache: PathLike | None = None,
+) -> ImageFeatures:
+    """What the plan keeps, after fitting it if need be."""
     if not len(own):
         return own.take(np.empty(0, np.intp))
 
@@ -83,7 +102,8 @@ def select(
     workspace = Workspace(
         own.detector, own.max_size, seed, device=own.device, known={known.photo: known}
     )
-    rows, weights = cut(chain.ranked(workspace, View(known.photo)), plan.budget)
+    ranked = replace(chain, budget=plan.budget).ranked(workspace, View(known.photo))
+    rows, weights = cut(ranked, plan.budget)
     return own.take(rows) if weights is None else replace(own.take(rows), weights=weights.copy())
 
 

@@ -14,7 +14,13 @@ import numpy as np
 from keysieve.authoring.samples import Samples, unchanged
 from keysieve.compute.cosine_index import unit_rows
 from keysieve.contracts.datasets import Dataset, checked_data
-from keysieve.contracts.detectors import Detector, StoredDetector, checked_features
+from keysieve.contracts.detectors import (
+    Detector,
+    StoredDetector,
+    TwoStepDetector,
+    checked_features,
+    with_descriptors,
+)
 from keysieve.contracts.encoders import Encoder
 from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.queries import RetrievalData
@@ -69,8 +75,9 @@ def detector_cases(detector: Detector, samples: Samples) -> Cases:
     kinds: list[str] = []
 
     def detect(image: Array) -> list[Any]:
+        ready = samples.workspace.ready(detector)
         with unchanged([image]):
-            features = checked_features(samples.workspace.ready(detector).detect(image))
+            features = checked_features(ready.detect(image))
         width, height = size_of(image)
         if features.image_size != (width, height):
             raise KeysieveError(f"image_size must be {width, height}, not {features.image_size}")
@@ -79,6 +86,11 @@ def detector_cases(detector: Detector, samples: Samples) -> Cases:
         kinds.append(f"{descriptor_type(features)} with {', '.join(features.columns())}")
         if kinds[-1] != kinds[0]:
             raise KeysieveError(f"it gives {kinds[-1]} here, and {kinds[0]} elsewhere")
+        if isinstance(ready, TwoStepDetector):
+            few = features.take(np.arange(len(features))[::-3])
+            alone = with_descriptors(few, ready.prepare(image)).descriptors
+            if len(few) and not np.array_equal(alone, few.descriptors):
+                raise KeysieveError("a descriptor depends on which other keypoints are described")
         return list(features.columns().values())
 
     image = samples.cases["many keypoints"].load(color=detector.color)

@@ -20,7 +20,10 @@ from keysieve.core.options import build_options
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="NAME | KIND=NAME | KIND.OPTION=VALUE")
     parser.add_argument(
-        "--detector", default="sift", metavar="NAME", help="gives the features (default: sift)"
+        "--detector",
+        default="fast_sift",
+        metavar="NAME",
+        help="gives the features (default: fast_sift)",
     )
     parser.add_argument(
         "--task", metavar="NAME", help="a selector's task (default: the one for image pairs)"

@@ -14,7 +14,8 @@ SELECTION_KEYS = ("experiment", "selector", "load_selector")
 
 _KEYS = (
     *SELECTION_KEYS, "detector", "budget", "max_size", "vocabulary", "seed", "skip_unreadable",
-    "save_selector", "then", "last", "output", "cache", "workers", "scheduler", "device",
+    "save_selector", "then", "last", "output", "cache", "cache_limit", "workers",
+    "scheduler", "device",
 )  # fmt: skip
 
 

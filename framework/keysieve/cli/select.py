@@ -130,10 +130,10 @@ def run(args: Namespace) -> int:
     print(thinned.summary())
     if args.matches:
         _show_matches(pairs, [photo.id for photo in thinned.photos])
-    elif kind == "colmap" and plan.detector.name != "sift":
+    elif kind == "colmap" and not plan.detector.is_sift:
         warn(
             f"COLMAP can't match the descriptors of detector={plan.detector.name}, so "
-            "the database has only keypoints. Add --matches, or use detector=sift."
+            "the database has only keypoints. Add --matches, or use detector=fast_sift."
         )
     print(f"Wrote {', '.join(map(str, paths))}")
     return 0

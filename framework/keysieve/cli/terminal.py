@@ -14,7 +14,10 @@ from keysieve.runs.measures import MINUS, Measure, count
 from keysieve.runs.results import Result
 
 _SIZES = ("keypoints_kept", "kept_fraction", "storage_bytes", "storage_saved")
-_NOT_STAGES = ("time_selection_s", "time_query_s", "time_query_all_s", "time_wall_s")
+_NOT_STAGES = (
+    "time_selection_s", "time_extract_s", "time_extract_all_s", "time_query_s", "time_query_all_s",
+    "time_wall_s",
+)  # fmt: skip
 _WIDE = 170
 _STYLES = {"better": "green", "worse": "red"}
 
@@ -98,6 +101,9 @@ def show_run(result: Result) -> None:
         payback = metrics.get("payback_queries")
         query += "no time is saved" if payback is None else f"selection pays off after {payback:,}"
     lines = [f"Cost, summed over threads: {', '.join(costs)}.", f"{query}."]
+    if metrics["time_extract_s"] != metrics["time_extract_all_s"]:
+        kept, whole = _number(result, "time_extract_s"), _number(result, "time_extract_all_s")
+        lines.append(f"Extracting the kept points takes {kept}, and all points {whole}.")
     console.print(
         "", *lines, _waited(result), f"Saved in {result.folder}", sep="\n", soft_wrap=True
     )

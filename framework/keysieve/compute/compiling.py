@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -11,11 +12,20 @@ from typing import Any, TypeVar
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compiled(*signature: Any, **options: Any) -> Callable[[Function], Function]:
-    """As numba's `njit(cache=True, nogil=True)`, but it also runs from a read-only install."""
+def compiled(
+    *signature: Any, calls: Sequence[Path] = (), **options: Any
+) -> Callable[[Function], Function]:
+    """As numba's `njit(cache=True, nogil=True)`, but it also runs from a read-only install.
+
+    numba compiles a function anew only when its own file changes. `calls` names other files whose
+    changes must do so too.
+    """
     numba: Any = import_module("numba")
 
     def decorate(function: Function) -> Function:
+        if calls:
+            function.__qualname__ += f"_{zlib.crc32(b''.join(map(Path.read_bytes, calls))):x}"
+
         def jit(cache: bool) -> Function:
             kernel: Function = numba.njit(*signature, cache=cache, nogil=True, **options)(function)
             return kernel

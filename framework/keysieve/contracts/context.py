@@ -88,6 +88,10 @@ class Context(Protocol):
         """The part of a query image that is searched for, if not all of it."""
 
     @property
+    def limit(self) -> int | None:
+        """The most rows that will be kept of a ranking, if known. A selector may stop there."""
+
+    @property
     def is_query(self) -> bool:
         """Whether the image is being encoded as a query rather than for the database."""
 

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol
 
 from keysieve.contracts.plugin import Plugin
 from keysieve.core.arrays import Array, described
@@ -18,10 +18,34 @@ class Detector(Plugin, ABC):
     kind: ClassVar[str] = "detector"
     color: ClassVar[bool] = False
     """Whether `detect` takes RGB rather than grey."""
+    is_sift: ClassVar[bool] = False
+    """Whether its descriptors are SIFT's 128 bytes as OpenCV gives them, which COLMAP can match."""
 
     @abstractmethod
     def detect(self, image: Array) -> Features:
         """The features of a uint8 image, in its pixels."""
+
+
+class PreparedImage(Protocol):
+    """One image as a `TwoStepDetector` holds it between the steps, such as its scale space."""
+
+    def locate(self) -> Features:
+        """The keypoints, with descriptors of no columns."""
+
+    def describe(self, keypoints: Features) -> Array:
+        """A descriptor for each of some keypoints. None may depend on which others are given."""
+
+
+class TwoStepDetector(Detector):
+    """Locates first and describes on demand, so that only kept points need be described."""
+
+    @abstractmethod
+    def prepare(self, image: Array) -> PreparedImage:
+        """Do the work on a uint8 image that both steps need."""
+
+    def detect(self, image: Array) -> Features:
+        prepared = self.prepare(image)
+        return with_descriptors(checked_keypoints(prepared.locate()), prepared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +80,24 @@ class StoredDetector(Detector):
         )
 
 
-def checked_features(returned: Any) -> Features:
+def checked_keypoints(returned: Any) -> Features:
     """What a detector returned, in its compact types, or an error that says what is wrong."""
     if not isinstance(returned, Features):
         raise KeysieveError(
             f"it must return Features, not {described(returned)}; Features.from_cv2 converts "
             "OpenCV's keypoints and descriptors"
         )
-    features = returned.checked()
+    return returned.checked()
+
+
+def checked_features(returned: Any) -> Features:
+    """As `checked_keypoints`, and there must be descriptors."""
+    features = checked_keypoints(returned)
     if len(features) and not features.descriptors.size:
         raise KeysieveError("it must return a descriptor for each keypoint")
     return features
+
+
+def with_descriptors(keypoints: Features, prepared: PreparedImage) -> Features:
+    """Some of an image's located keypoints, described."""
+    return checked_features(replace(keypoints, descriptors=prepared.describe(keypoints)))

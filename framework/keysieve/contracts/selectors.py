@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from keysieve.contracts.context import Context, Fittable
+from keysieve.contracts.detectors import Detector
 from keysieve.core.arrays import Array, numbers
 from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
@@ -41,6 +43,13 @@ class Selector(Fittable, ABC):
     def gives_weights(self) -> bool:
         """Whether its selections carry weights."""
         return False
+
+    def shipped(self, detector: Detector) -> Path | None:
+        """A file from `save_selector` that stands for `fit` with these options and this detector.
+
+        It is not used in a run that scores any image that it learnt from.
+        """
+        return None
 
     @abstractmethod
     def select(self, features: Features, context: Context) -> Array | Selection:

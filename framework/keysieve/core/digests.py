@@ -15,7 +15,9 @@ class Keyed:
 
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray):
-        content = xxhash.xxh3_128_hexdigest(value.tobytes())
+        content = xxhash.xxh3_128_hexdigest(
+            np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
+        )
         return [value.dtype.str, value.shape, content]
     if isinstance(value, set | frozenset):
         return sorted(map(str, value))

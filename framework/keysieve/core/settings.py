@@ -72,6 +72,9 @@ class Settings:
     name: str | None = option(None, "The run's name. Unset: made from its options.")
     output: str = option("outputs", "The folder for runs, the report and the MLflow store.")
     cache: str | None = option(None, "The cache folder. Unset: <output>/cache.")
+    cache_limit: float | None = option(
+        10.0, "Gigabytes past which the cache drops what has gone unused longest.", minimum=0
+    )
     workers: int | None = option(None, "Threads. Unset: all cores.", minimum=1)
     device: str = option(
         "auto", "Where plugins put their models, such as cpu or cuda:1. auto takes a GPU if any."

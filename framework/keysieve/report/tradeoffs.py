@@ -11,7 +11,7 @@ from keysieve.report.leaderboard import option_columns
 from keysieve.report.tables import Table, metric_column
 from keysieve.runs.measures import Measure
 
-COSTS = ("keypoints_kept", "storage_bytes", "time_query_s", "time_selection_s")
+COSTS = ("keypoints_kept", "storage_bytes", "time_query_s", "time_selection_s", "time_extract_s")
 MOST_GROUPS = 16
 _MOST_BARS = 4
 _OTHER_DIALS = ("detector.threshold", "max_size")

@@ -12,7 +12,7 @@ from keysieve.compute.threads import as_one_task
 from keysieve.compute.timing import quickest
 from keysieve.core.digests import joined
 from keysieve.runs.predictions import Predictions, Predictor, predict
-from keysieve.stages.selection import SelectorChain
+from keysieve.stages.selection import SelectorChain, selects_bare
 from keysieve.stages.thinning import Thinning
 
 _MOST_TIMED, _FEWEST_TIMED = 20, 5
@@ -70,6 +70,7 @@ def times(
     fit += sum(seconds for key, seconds in words.items() if key not in shared)
     select = predictions.thinning.seconds
     seconds = {**predictor.seconds, "fit": fit, "select": select, "selection": fit + select}
+    seconds |= _extraction_seconds(chain, predictions)
     thinnings = {"query": predictions.thinning}
     if with_all and predictions.thinning.counts != predictor.all_points.counts:
         thinnings["query_all"] = predictor.all_points
@@ -83,6 +84,20 @@ def times(
         queries = dict(zip(thinnings, totals, strict=True))
     seconds |= predictions.stored["seconds"] | {"query_all": queries["query"]} | queries
     return {f"time_{s}_s": value for s, value in seconds.items() if with_all or s != "query_all"}
+
+
+def _extraction_seconds(chain: SelectorChain, predictions: Predictions) -> dict[str, float]:
+    """From the files to the kept features of the thinned images, and to all of their features.
+
+    Where only kept points need describing, they are billed their share of that step.
+    """
+    workspace, thinning = predictions.predictor.workspace, predictions.thinning
+    entries = [workspace.detected(kept.view.photo) for kept in thinning.kept]
+    whole, saved = sum(entry.seconds for entry in entries), 0.0
+    if selects_bare(chain.selectors):
+        for entry, count in zip(entries, thinning.counts, strict=True):
+            saved += entry["describe_seconds"] * (1 - count / max(len(entry["xy"]), 1))
+    return {"extract": whole - saved + thinning.seconds, "extract_all": whole}
 
 
 def pooled_times(

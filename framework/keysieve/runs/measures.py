@@ -89,6 +89,8 @@ _COSTS = {
         ("storage_saved", "storage saved", "share"),
         ("payback_queries", "queries to pay back", "count"),
         ("time_query_all_s", "query time, all points", "seconds"),
+        ("time_extract_s", "extraction time", "seconds"),
+        ("time_extract_all_s", "extraction time, all points", "seconds"),
         ("time_match_s", "matching time", "seconds"),
     ]
 }

@@ -45,7 +45,7 @@ SLOTS = {
 """The kind of plugin that fills each slot of a config."""
 DEFAULT_PLUGINS = {
     "dataset": "warped",
-    "detector": "sift",
+    "detector": "fast_sift",
     "selector": "all",
     "matcher": "exact",
     "encoder": "rootsift",

@@ -51,7 +51,7 @@ class Predictor:
 
     @cached_property
     def views(self) -> list[View]:
-        """The views that a selector thins: the stored ones, then perhaps the queries."""
+        """The views that a selector thins."""
         return [kept.view for kept in self.all_points.kept]
 
     @cached_property
@@ -152,11 +152,16 @@ class Predictions:
         return [[records[f"{item} {repeat}"] for repeat in repeats] for item in range(count)]
 
 
+def thinned_views(plan: Plan, split: Split) -> list[View]:
+    """The views that a selector thins: the stored ones, then perhaps the queries."""
+    return [*map(View, split.stored), *(split.queries if plan.settings.apply_to == "both" else ())]
+
+
 def fit_predictor(plan: Plan, data: Data, split: Split, trainer: Trainer) -> Predictor:
     """Train what the task needs whatever the selector, such as the encoder's vocabulary."""
     workspace, stored = trainer.images.workspace, [*map(View, split.stored)]
-    thins_both = plan.settings.apply_to == "both"
-    thinned, others = ([*stored, *split.queries], ()) if thins_both else (stored, split.queries)
+    thinned = thinned_views(plan, split)
+    others = [*stored, *split.queries][len(thinned) :]
     retriever, seconds = None, {}
     if plan.uses("encoder"):
         retriever = Retriever.fit(trainer, plan.encoder, plan.reducer, plan.settings.rerank)

@@ -16,7 +16,7 @@ from keysieve.runs.benchmark import (
 from keysieve.runs.controls import score_control, usable_controls
 from keysieve.runs.costs import times
 from keysieve.runs.plan import Plan
-from keysieve.runs.predictions import fit_predictor, predict
+from keysieve.runs.predictions import fit_predictor, predict, thinned_views
 from keysieve.runs.records import write_run
 from keysieve.runs.results import Result
 from keysieve.runs.scoring import score
@@ -51,12 +51,11 @@ def score_split(
 ) -> Fold:
     """Fit, thin, predict and score; then the same for each control."""
     trainer = trainer_for(plan, detected.data, split, workspace)
-    predictor = fit_predictor(plan, detected.data, split, trainer)
-    chain, kept = plan.selection.fit(trainer), predictor.all_points
+    chain, views, kept = plan.selection.fit(trainer), thinned_views(plan, split), None
     if plan.selection.thins:
-        budgets = [plan.selection.budget] * len(predictor.views)
-        kept = thin(chain, workspace, predictor.views, budgets)
-    predictions = predict(predictor, kept, keep_index=True)
+        kept = thin(chain, workspace, views, [plan.selection.budget] * len(views))
+    predictor = fit_predictor(plan, detected.data, split, trainer)
+    predictions = predict(predictor, kept or predictor.all_points, keep_index=True)
     scores = score(plan.metrics, predictions)
     rivals = {name: score_control(c, predictions, plan, trainer) for name, c in controls.items()}
     share = 1 / len(detected.splits) if detected.has_own_images else 1

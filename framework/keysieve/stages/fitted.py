@@ -15,6 +15,7 @@ from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
 from keysieve.core.geometry import Box, rescale_points
 from keysieve.images.photos import View
+from keysieve.stages.words import assigned
 from keysieve.stages.workspace import Workspace
 from keysieve.storage.cache import CacheEntry
 from keysieve.storage.fingerprints import framework_key, plugin_key
@@ -44,8 +45,8 @@ class Fitted(Generic[Kind]):
     def prepare(self, workspace: Workspace, view: View) -> dict[str, float]:
         """Compute the words and model outputs that it needs; gives their seconds, by a name."""
         seconds = {
-            f"{vocabulary.key}/{vocabulary.searched(request.count)}": workspace.assigned(
-                view.photo, vocabulary, request.count
+            f"{vocabulary.key}/{vocabulary.searched(request.count)}": assigned(
+                workspace, view.photo, vocabulary, request.count
             ).seconds
             for request, vocabulary in self.vocabularies.items()
         }
@@ -89,6 +90,7 @@ class ImageContext:
     weights: Array | None = None
     is_query: bool = False
     stream: str = ""
+    limit: int | None = None
 
     @property
     def key(self) -> str:
@@ -127,7 +129,7 @@ class ImageContext:
         return self.fitted.vocabularies[request]
 
     def words(self, request: Words) -> Assignment:
-        entry = self.workspace.assigned(self.view.photo, self.vocabulary(request), request.count)
+        entry = assigned(self.workspace, self.view.photo, self.vocabulary(request), request.count)
         both = entry["ids"], entry["distances"]
         kept = both if self.rows is None else (array.take(self.rows, axis=0) for array in both)
         return Assignment(*(array[:, : request.count] for array in kept))

@@ -1,12 +1,14 @@
 """Fitted selectors as files, to be used on other images and other machines."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from keysieve.contracts.registry import describe, rebuild
 from keysieve.contracts.selectors import Selector
 from keysieve.core.arrays import Record, nested, unnested
+from keysieve.core.digests import file_digest
 from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
 from keysieve.stages.fitted import Fitted
@@ -81,3 +83,15 @@ class SavedSelector(NamedTuple):
                 f"The saved selector was fitted for detector={self.detector}, with descriptors "
                 f"of {self.descriptors}; these are {given}. Use that detector, or fit again."
             )
+
+
+def saved_selector(path: Path) -> SavedSelector:
+    """The selector in a file, read again only when the file changes."""
+    if not path.is_file():
+        raise KeysieveError(f"The selector file {path} does not exist. Check the path.")
+    return _saved_selector(path, file_digest(path))
+
+
+@lru_cache(8)
+def _saved_selector(path: Path, _content: str) -> SavedSelector:
+    return SavedSelector.load(path)

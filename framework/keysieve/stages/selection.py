@@ -38,6 +38,11 @@ def _decimal(share: float) -> tuple[int, int]:
     return Fraction(str(share)).as_integer_ratio()
 
 
+def selects_bare(selectors: Sequence[Selector]) -> bool:
+    """Whether these selectors can choose among keypoints that have no descriptors yet."""
+    return not any(s.needs().descriptors or s.needs().words for s in selectors)
+
+
 def only_filters(indices: Array, features: Features) -> bool:
     """Whether kept rows have no order of their own: they come as offered, or by response."""
     if features.response is not None and (np.diff(features.response[indices]) <= 0).all():
@@ -56,14 +61,19 @@ def in_given_order(chosen: Selection, unranked: Features | None) -> Selection:
 
 @dataclass(frozen=True, eq=False)
 class SelectorChain:
-    """Fitted selectors, each of which sees the survivors of the one before, in that one's order."""
+    """Fitted selectors, each of which sees the survivors of the one before, in that one's order.
+
+    Attributes:
+        budget: If the ranking is for one budget only, so that the last selector may stop there.
+    """
 
     stages: Sequence[Fitted[Selector]]
     draw: int = 0
+    budget: Budget = None
 
     @cached_property
     def key(self) -> str:
-        return joined(str(self.draw), *(stage.key for stage in self.stages))
+        return joined(f"{self.draw} {self.budget}", *(stage.key for stage in self.stages))
 
     @property
     def selectors(self) -> list[Selector]:
@@ -72,18 +82,21 @@ class SelectorChain:
     def ranked(self, workspace: Workspace, view: View) -> CacheEntry:
         """The surviving "rows", best first, of the "offered" number, before any budget.
 
-        Also their "weights", and the "components" of "component_rows", or None for these; and
-        "is_ranked", which is false if neither a selector nor a response put them in order.
+        Also their "weights", and the "components" of "component_rows", or None for these;
+        "is_ranked", which is false if neither a selector nor a response put them in order; and
+        the "needs_seconds" of the words and model outputs that the selectors used.
         """
         key = joined(workspace.features_key(view.photo), self.key, f"{workspace.seed} {view.box}")
         if (entry := workspace.cache.find("selection", key)) is None:
             # Fetched first, so that the time of the selection is its own.
             has_points = len(workspace.detected(view.photo)["xy"]) > 0
+            needs: dict[str, float] = {}
             for stage in self.stages:
-                stage.prepare(workspace, view)
+                needs |= stage.prepare(workspace, view)
+            more = {"needs_seconds": sum(needs.values())}
             kind = workspace.kind(repr(self.selectors)) if has_points else ""
             entry = workspace.cache.get(
-                "selection", key, lambda: self._select(workspace, view), kind
+                "selection", key, lambda: {**self._select(workspace, view), **more}, kind
             )
         return entry
 
@@ -96,8 +109,10 @@ class SelectorChain:
             if not len(rows):
                 break
             stream = f"{position} {self.draw}"
+            is_cut = self.budget is not None and position == len(self.stages) - 1
+            limit = allowance(self.budget, record["offered"]) if is_cut else None
             context = ImageContext(
-                workspace, stage, view, stage.state, narrowed, weights, stream=stream
+                workspace, stage, view, stage.state, narrowed, weights, stream=stream, limit=limit
             )
             features = context.features()
             with blaming(stage.plugin, view.photo.id):

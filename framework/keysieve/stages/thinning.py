@@ -1,7 +1,7 @@
 """Applies a chain to many images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,8 +12,10 @@ from keysieve.core.arrays import Array
 from keysieve.core.features import Features
 from keysieve.images.photos import View
 from keysieve.stages.selection import Budget, SelectorChain, cut
-from keysieve.stages.training import prepare
+from keysieve.stages.training import run_models
 from keysieve.stages.workspace import Workspace
+
+_MOST_WITH_LONG_LISTS = 1000  # Images. Each point's 50 words take three times what the point does.
 
 
 class KeptPoints(NamedTuple):
@@ -46,8 +48,12 @@ def kept_key(workspace: Workspace, kept: Sequence[KeptPoints]) -> str:
 
 def kept_features(workspace: Workspace, kept: KeptPoints) -> Features:
     """The kept features of one view, in its photograph's original pixels."""
-    features = workspace.original_features(kept.view.photo)
-    return features if kept.rows is None else features.take(kept.rows)
+    photo, rows = kept.view.photo, kept.rows
+    features = workspace.original_features(photo)
+    if workspace.is_bare:
+        rows = np.arange(len(features)) if rows is None else rows
+        return replace(features.take(rows), descriptors=workspace.described(photo, rows))
+    return features if rows is None else features.take(rows)
 
 
 def untouched(workspace: Workspace, views: Sequence[View]) -> Thinning:
@@ -66,22 +72,25 @@ def _thin_view(
     budget, view = item
     ranked = chain.ranked(workspace, view)
     rows, weights = cut(ranked, budget)
+    if workspace.is_bare:
+        workspace.described(view.photo, rows)  # Now, while this thread has the image.
     order = np.argsort(rows)  # Scores then depend on the set alone.
     is_whole = len(rows) == ranked["offered"] and view.box is None
     kept = None if is_whole else rows[order], None if weights is None else weights[order]
-    return *kept, len(rows), ranked["offered"], ranked.seconds
+    return *kept, len(rows), ranked["offered"], ranked.seconds + ranked["needs_seconds"]
 
 
 def thin(
     chain: SelectorChain, workspace: Workspace, views: Sequence[View], budgets: Sequence[Budget]
 ) -> Thinning:
     """Select in each view, within its budget. The time includes the words that selectors need."""
-    needs: dict[str, float] = {}
+    if len(views) > _MOST_WITH_LONG_LISTS:
+        workspace = replace(workspace, keeps_long_lists=False)
     for stage in chain.stages:
-        needs |= prepare(stage, workspace, views)
+        run_models(stage, workspace, views)
     label = "Selecting: " + ", ".join(selector.name for selector in chain.selectors)
     items = list(zip(budgets, views, strict=True))
     results = workspace.runner.distribute(label, partial(_thin_view, chain, workspace), items)
     rows, weights, counts, offered, seconds = map(list, zip(*results, strict=True))
     kept = list(map(KeptPoints, views, rows, weights))
-    return Thinning(kept, counts, offered, sum(seconds) + sum(needs.values()))
+    return Thinning(kept, counts, offered, sum(seconds))

@@ -10,6 +10,7 @@ import numpy as np
 
 from keysieve.contracts.context import Context, ImageModel
 from keysieve.contracts.plugin import blaming
+from keysieve.contracts.selectors import Selector
 from keysieve.contracts.vocabulary import Vocabulary, Words, default_size
 from keysieve.core.arrays import Array, Record, checked_record
 from keysieve.core.digests import digest, random_stream
@@ -18,6 +19,7 @@ from keysieve.core.features import Features
 from keysieve.core.settings import VocabularySettings
 from keysieve.images.photos import Photo, View, photos_in
 from keysieve.stages.fitted import Fitted, ImageContext, Kind, stage_key
+from keysieve.stages.saved import saved_selector
 from keysieve.stages.training_set import TrainingSet
 from keysieve.stages.workspace import Workspace
 from keysieve.storage.cache import CacheEntry
@@ -72,8 +74,8 @@ class TrainingCollection:
             return checked_record(state, "fit")
 
 
-def prepare(fitted: Fitted[Any], workspace: Workspace, views: Sequence[View]) -> dict[str, float]:
-    """Compute the words and model outputs that `fitted` needs; gives their seconds, by a name."""
+def run_models(fitted: Fitted[Any], workspace: Workspace, views: Sequence[View]) -> None:
+    """Compute the model outputs that `fitted` needs, in batches."""
     runner = workspace.runner
     for plugin in (workspace.detector, fitted.plugin, *fitted.needs.models):
         workspace.key_of(plugin)  # Made here, so that the workers get it.
@@ -82,9 +84,14 @@ def prepare(fitted: Fitted[Any], workspace: Workspace, views: Sequence[View]) ->
         size = model.batch_size
         batches = [photos[start : start + size] for start in range(0, len(photos), size)]
         runner.distribute(f"Running {model.name}", partial(_run_model, workspace, model), batches)
+
+
+def prepare(fitted: Fitted[Any], workspace: Workspace, views: Sequence[View]) -> dict[str, float]:
+    """Compute the words and model outputs that `fitted` needs; gives their seconds, by a name."""
+    run_models(fitted, workspace, views)
     totals: dict[str, float] = {}
     if fitted.vocabularies or fitted.needs.models:
-        for seconds in runner.distribute(
+        for seconds in workspace.runner.distribute(
             "Assigning words", partial(fitted.prepare, workspace), views
         ):
             for name, value in seconds.items():
@@ -112,6 +119,7 @@ class Trainer:
     queries: frozenset[str] = frozenset()
     fitted_on: dict[str, dict[str, Any]] = field(default_factory=dict)
     _sources: dict[str, TrainingSet] = field(default_factory=dict)
+    _seen_before: dict[str, list[str]] = field(default_factory=dict)
 
     def _other(
         self, photos: Iterable[Photo], barred: frozenset[str], description: str
@@ -136,7 +144,8 @@ class Trainer:
         keys = [k for s in stages for k in (s.key, *(v.key for v in s.vocabularies.values()))]
         sources = [self._sources[key] for key in keys if key in self._sources]
         photos = [photo for source in sources for photo in source.photos]
-        return sorted({key for photo in photos for key in (photo.key, photo.source_key)})
+        seen = {key for photo in photos for key in (photo.key, photo.source_key)}
+        return sorted(seen.union(*(self._seen_before.get(key, ()) for key in keys)))
 
     def _note(self, model: str, key: str, images: TrainingSet, entry: CacheEntry) -> None:
         self._sources[key] = images
@@ -172,6 +181,18 @@ class Trainer:
         return Vocabulary(entry, key, self.settings.exact)
 
     def fit(self, plugin: Kind) -> Fitted[Kind]:
+        """As `learn`, unless the plugin ships a state that has seen no scored image."""
+        detector = self.images.workspace.detector
+        path = plugin.shipped(detector) if isinstance(plugin, Selector) else None
+        if path is None or not self.scored.isdisjoint((saved := saved_selector(path)).seen):
+            return self.learn(plugin)
+        [stage] = saved.chain.stages
+        key = stage_key(plugin, stage.vocabularies, stage.key)
+        self.fitted_on |= saved.fitted_on
+        self._seen_before[key] = saved.seen
+        return Fitted(plugin, stage.state, stage.vocabularies, key)
+
+    def learn(self, plugin: Kind) -> Fitted[Kind]:
         """Give a plugin its vocabularies, and its state if it learns one."""
         vocabularies = {request: self.vocabulary(request) for request in plugin.needs().words}
         unfitted = Fitted(plugin, CacheEntry.of({}), vocabularies, stage_key(plugin, vocabularies))

@@ -1,7 +1,8 @@
 """Where work is done: the cache, the workers, the seed, and the per-image stages."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib import import_module
@@ -11,12 +12,19 @@ import cv2
 import numpy as np
 
 from keysieve.compute.runner import Runner
-from keysieve.compute.threads import as_one_task, using_threads
+from keysieve.compute.threads import using_threads
 from keysieve.compute.timing import timed
 from keysieve.contracts.context import ImageModel
-from keysieve.contracts.detectors import Detector, StoredDetector, checked_features
+from keysieve.contracts.detectors import (
+    Detector,
+    PreparedImage,
+    StoredDetector,
+    TwoStepDetector,
+    checked_features,
+    checked_keypoints,
+    with_descriptors,
+)
 from keysieve.contracts.plugin import Plugin, blaming
-from keysieve.contracts.vocabulary import Vocabulary
 from keysieve.core.arrays import Array, Record, checked_record
 from keysieve.core.digests import digest, joined
 from keysieve.core.errors import KeysieveError
@@ -28,6 +36,7 @@ from keysieve.images.photos import Photo, View
 from keysieve.stages.models import Kind, has_setup, set_up
 from keysieve.storage.cache import Cache, CacheEntry
 from keysieve.storage.fingerprints import code_key, framework_key, plugin_key
+from keysieve.storage.pruning import keep_within
 
 _WARM_UP_SIZE = 256
 
@@ -45,6 +54,17 @@ class KnownFeatures(NamedTuple):
         return cls(photo, CacheEntry.of(record), digest(photo.key, record))
 
 
+class _Located(threading.local):
+    """The image that this thread last located in, kept so that describing need not decode it."""
+
+    key = ""
+    image: Array
+    prepared: PreparedImage
+
+
+_located = _Located()
+
+
 def _imported_code(classes: Sequence[type]) -> list[str]:
     return [*map(code_key, classes)]
 
@@ -57,6 +77,8 @@ class Workspace:
         max_size: Images are shrunk to this working scale; 0 for never.
         cache: Unset: one in memory, which goes when the workspace does.
         known: Features that are taken as they are, and not detected.
+        is_bare: A `TwoStepDetector` only locates, and `described` gives the descriptors of some.
+        keeps_long_lists: Whether long lists of each point's nearest words go to disk.
     """
 
     detector: Detector
@@ -66,7 +88,9 @@ class Workspace:
     runner: Runner = field(default_factory=partial(Runner, quiet=True))
     device: str = "auto"
     known: Mapping[Photo, KnownFeatures] = field(default_factory=dict)
-    _plugin_keys: dict[tuple[type, str], str] = field(default_factory=dict, init=False)
+    is_bare: bool = False
+    keeps_long_lists: bool = True
+    _plugin_keys: dict[tuple[type, str], str] = field(default_factory=dict)
 
     @classmethod
     @contextmanager
@@ -83,9 +107,10 @@ class Workspace:
                 code = partial(_imported_code, [cls, *map(type, [detector, *plugins])])
                 cluster = cluster_runner(settings.scheduler, folder, code, quiet=quiet)
                 runner = stack.enter_context(cluster)
-            yield cls(
-                detector, settings.max_size, settings.seed, Cache(folder), runner, settings.device
-            )
+            cache = Cache(folder)
+            yield cls(detector, settings.max_size, settings.seed, cache, runner, settings.device)
+        if settings.cache_limit is not None:
+            keep_within(folder, int(settings.cache_limit * 1e9))
 
     def key_of(self, plugin: Plugin) -> str:
         """A plugin's digest. It travels to workers, whose own view of the files may be older."""
@@ -105,7 +130,7 @@ class Workspace:
     @cached_property
     def key(self) -> str:
         """A digest of all that features depend on, besides the image."""
-        return joined(self._pixels_key, self.key_of(self.detector))
+        return joined(self._pixels_key, self.key_of(self.detector), str(self.is_bare))
 
     def features_key(self, photo: Photo) -> str:
         """A digest of one image's features."""
@@ -120,7 +145,12 @@ class Workspace:
 
     def image(self, photo: Photo, *, color: bool = False) -> Array:
         """The pixels at the working scale."""
+        if color == self.detector.color and self._is_located(photo):
+            return _located.image.copy()
         return self._shrunk(photo.load(color=color))
+
+    def _is_located(self, photo: Photo) -> bool:
+        return self.is_bare and _located.key == self.features_key(photo)
 
     def _shrunk(self, image: Array) -> Array:
         return resize(image, fit_within(size_of(image), self.max_size))
@@ -133,27 +163,30 @@ class Workspace:
         return checked_features(self.ready(self.detector).detect(image))
 
     def detected(self, photo: Photo) -> CacheEntry:
-        """The features at the working scale, and the image's "original_size"."""
+        """The features at the working scale, and the image's "original_size".
+
+        "describe_seconds" is the part of the entry's time that keeping fewer points can save.
+        """
         if photo in self.known:
             return self.known[photo].entry
         key = self.features_key(photo)
         if (entry := self.cache.find("features", key)) is not None:
             return entry
         with blaming(self.detector, photo.id):
-            features, size, seconds = self._timed_features(photo)
-        record = {**features.to_record(), "original_size": size}
+            features, size, seconds, describing = self._timed_features(photo)
+        record = {**features.to_record(), "original_size": size, "describe_seconds": describing}
         return self.cache.put("features", key, record, seconds)
 
     def kind(self, work: str) -> str:
         """A name under which `timed` warms up for work; none where no cache keeps the time."""
         return "" if self.cache.root is None else f"{work} {self.key}"
 
-    def _timed_features(self, photo: Photo) -> tuple[Features, Size, float]:
+    def _timed_features(self, photo: Photo) -> tuple[Features, Size, float, float]:
         detector, kind = self.ready(self.detector), self.kind("detect")
         if isinstance(detector, StoredDetector):
             features, seconds = timed(lambda: checked_features(detector.read(photo)), kind)
             size = features.image_size
-            return features.resized(fit_within(size, self.max_size)), size, seconds
+            return features.resized(fit_within(size, self.max_size)), size, seconds, 0
 
         def decode() -> tuple[Size, Array]:
             image = photo.load(color=detector.color)
@@ -164,8 +197,34 @@ class Workspace:
 
         import_module("keysieve.images.decoding")
         (size, image), decoding = timed(decode)
-        features, detecting = timed(lambda: self.detect(image), kind, warm_up)
-        return features, size, decoding + detecting
+        if not isinstance(detector, TwoStepDetector):
+            features, detecting = timed(lambda: self.detect(image), kind, warm_up)
+            return features, size, decoding + detecting, 0
+        prepared, preparing = timed(lambda: detector.prepare(image), kind, warm_up)
+        features, locating = timed(lambda: checked_keypoints(prepared.locate()), kind)
+        describing = 0.0
+        if self.is_bare:
+            vars(_located).update(key=self.features_key(photo), image=image, prepared=prepared)
+        else:
+            features, describing = timed(partial(with_descriptors, features, prepared), kind)
+        return features, size, decoding + preparing + locating + describing, describing
+
+    def described(self, photo: Photo, rows: Array) -> Array:
+        """The descriptors of some rows of a bare workspace's keypoints."""
+        detector, order = self.ready(self.detector), np.sort(rows).astype(np.int32)
+        assert isinstance(detector, TwoStepDetector)
+
+        def describe() -> Record:
+            keypoints = self.features(photo).take(order)
+            with blaming(detector, photo.id):
+                if self._is_located(photo):
+                    prepared = _located.prepared
+                else:
+                    prepared = detector.prepare(self.image(photo, color=detector.color))
+                return {"descriptors": with_descriptors(keypoints, prepared).descriptors}
+
+        entry = self.cache.get("descriptors", digest(self.features_key(photo), order), describe)
+        return np.asarray(entry["descriptors"][np.searchsorted(order, rows)])
 
     def features(self, photo: Photo) -> Features:
         """The features at the working scale, as plugins see them."""
@@ -183,20 +242,6 @@ class Workspace:
             return None
         within = inside(self.original_features(view.photo).xy, view.box)
         return np.flatnonzero(within).astype(np.int32)
-
-    def assigned(self, photo: Photo, vocabulary: Vocabulary, count: int) -> CacheEntry:
-        """The "ids" and "distances" of at least each keypoint's `count` nearest words."""
-        count = vocabulary.searched(count)
-        search = f"{count} {vocabulary.is_approximate}"
-        key = joined(self.features_key(photo), vocabulary.key, search)
-        if (entry := self.cache.find("words", key)) is None:
-            descriptors = self.features(photo).descriptors
-            vocabulary.index()
-            with as_one_task() if self.cache.root else nullcontext():  # Its time is a thread's.
-                entry = self.cache.get(
-                    "words", key, lambda: vocabulary.assign(descriptors, count)._asdict()
-                )
-        return entry
 
     def outputs(self, model: ImageModel, photos: Sequence[Photo]) -> list[CacheEntry]:
         """The model's "output" for each photo; those not yet cached run as one batch."""

@@ -11,10 +11,13 @@ from typing import NamedTuple
 from keysieve.core.errors import KeysieveError
 from keysieve.core.files import PARTIAL_PREFIX
 from keysieve.core.listing import OUTPUT_MARKER
+from keysieve.storage.cache import written
 
 _KEY = "[0-9a-f]{32}"
 _ABANDONED_AFTER = 3600  # Seconds. A writer that is alive touches its partial file far oftener.
 _SETTLED_AFTER = 1.0  # A run reads each entry back as soon as it has written it.
+_STARTED = time.time() - 0.1  # File systems keep a coarser time.
+_checked_at: dict[tuple[Path, int], int] = {}
 
 
 class CacheFile(NamedTuple):
@@ -87,6 +90,18 @@ def remove(files: Sequence[CacheFile]) -> list[CacheFile]:
                 file.path.unlink()
                 removed.append(file)
     return removed
+
+
+def keep_within(root: Path, size: int) -> None:
+    """Remove the longest unused entries past `size` bytes, but none that this program has used.
+
+    Listing takes time, so it looks again only after a hundredth of `size` has been written.
+    """
+    last = _checked_at.get((root, size))
+    if last is None or written[root] - last > size / 100:
+        _checked_at[root, size] = written[root]
+        with suppress(OSError):  # A cache that can only be read does not grow either.
+            remove([f for f in surplus(cache_files(root), None, size) if f.used < _STARTED])
 
 
 def remove_idle_locks(root: Path) -> None:

@@ -6,9 +6,9 @@ from keysieve_plugins.detectors.brisk import Brisk
 from keysieve_plugins.detectors.imported import Imported
 from keysieve_plugins.detectors.kaze import Kaze
 from keysieve_plugins.detectors.orb import Orb
-from keysieve_plugins.detectors.sift import Sift
+from keysieve_plugins.detectors.sift import FastSift, Sift
 
 
 @hookimpl
 def keysieve_detectors() -> list[type[Detector]]:
-    return [Akaze, Brisk, Imported, Kaze, Orb, Sift]
+    return [Akaze, Brisk, FastSift, Imported, Kaze, Orb, Sift]

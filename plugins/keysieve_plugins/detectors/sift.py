@@ -1,4 +1,4 @@
-"""SIFT (Lowe, 2004)."""
+"""SIFT (Lowe, 2004), twice: in keysieve's own kernels, and in OpenCV's, which is the reference."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,18 +6,33 @@ from typing import Any, ClassVar
 
 import cv2
 
-from keysieve.api import Array, Features, option
+from keysieve.api import Array, Detector, Features, ScaleSpace, TwoStepDetector, option
 from keysieve_plugins.detectors._opencv import OpencvDetector, factory
 
 
 @dataclass
-class Sift(OpencvDetector):
-    """Difference-of-Gaussian blobs with 128-byte gradient histograms."""
-
-    name: ClassVar[str] = "sift"
+class _SiftOptions(Detector):
+    is_sift: ClassVar[bool] = True
     threshold: float = option(0.04, "Least contrast; higher gives fewer points.", minimum=0)
     edge_threshold: float = option(10.0, "Higher keeps more edge-like points.", minimum=1)
     layers: int = option(3, "Scales per octave.", minimum=1, maximum=16)
+
+
+@dataclass
+class FastSift(_SiftOptions, TwoStepDetector):
+    """SIFT with nearly OpenCV's points, several times as fast. It describes on demand."""
+
+    name: ClassVar[str] = "fast_sift"
+
+    def prepare(self, image: Array) -> ScaleSpace:
+        return ScaleSpace(image, self.layers, self.threshold, self.edge_threshold)
+
+
+@dataclass
+class Sift(_SiftOptions, OpencvDetector):
+    """OpenCV's SIFT: difference-of-Gaussian blobs with 128-byte gradient histograms."""
+
+    name: ClassVar[str] = "sift"
 
     def create(self) -> Any:
         return factory("SIFT")(

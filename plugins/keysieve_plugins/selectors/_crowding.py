@@ -6,15 +6,19 @@ import numpy as np
 
 from keysieve.api import Array, compiled
 
-_MOST_PLACED = 8192  # Each costs a pass over all points. The rest follow by their last scores.
 _FIRST_LEVEL, _GROWTH = 16, 2**0.5
 
 
 @compiled(fastmath=True, error_model="numpy")
-def least_crowded_first(x: Array, y: Array, strengths: Array, reach: float, given: int) -> Array:
-    """The greedy order of strength / (1 + crowding), after the first `given`. Inputs move."""
+def least_crowded_first(
+    x: Array, y: Array, strengths: Array, reach: float, given: int, placed: int
+) -> Array:
+    """The greedy order of strength / (1 + crowding), after the first `given`. Inputs move.
+
+    After the first `placed`, the rest follow by their last scores.
+    """
     order, crowding, scores = np.arange(len(x)), np.ones_like(x), strengths.copy()
-    one, scale, placed = np.float32(1), np.float32(1 / reach**2), min(len(x), _MOST_PLACED)
+    one, scale = np.float32(1), np.float32(1 / reach**2)
     for done in range(placed):
         if done >= given:
             # Positive floats sort as their bits do, and a maximum of integers is vectorised.

@@ -1,5 +1,7 @@
 """What a keypoint is worth to retrieval, as learnt from a collection's own matches."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from keysieve.api import (
@@ -26,13 +28,27 @@ _POINTS_PER_IMAGE = 300
 _FEWEST_EXAMPLES = 1000
 
 
-def learn_value(collection: Collection, neighbours: NeighbourGraph) -> Record:
-    """Each word's rarity and, if enough images confirm each other, a network of what they match."""
+def first_confirmations(collection: Collection, neighbours: NeighbourGraph) -> list[Array]:
+    """How many other images confirm each point, for as many images as are learnt from."""
+
+    def confirmations(photo: Photo) -> Array:
+        return neighbours.confirmations(collection.features(photo), collection.context(photo))
+
+    return list(collection.map(confirmations, collection.photos[:_MOST_IMAGES]))
+
+
+def learn_value(collection: Collection, confirmed: Sequence[Array]) -> Record:
+    """Each word's rarity and, if enough images confirm each other, a network of what they match.
+
+    Args:
+        confirmed: What `first_confirmations` gives.
+    """
     seed = int(collection.rng.integers(2**31))
 
-    def examples_of(photo: Photo) -> Examples | None:
+    def examples_of(number: int) -> Examples | None:
+        photo = collection.photos[number]
         features, context = collection.features(photo), collection.context(photo)
-        is_confirmed = neighbours.confirmations(features, context) > 0
+        is_confirmed = confirmed[number] > 0
         sides = np.flatnonzero(is_confirmed), np.flatnonzero(~is_confirmed)
         # As many of each side, or an image would teach how well it is covered by others.
         if not (count := min(_POINTS_PER_IMAGE, *map(len, sides))):
@@ -46,7 +62,7 @@ def learn_value(collection: Collection, neighbours: NeighbourGraph) -> Record:
     for photo in collection.photos:
         images_with[collection.context(photo).words(WORDS).ids] += 1
     rarity = np.log((len(collection.photos) + 2) / (images_with + 1)).astype(np.float32)
-    examples = list(filter(None, collection.map(examples_of, collection.photos[:_MOST_IMAGES])))
+    examples = list(filter(None, collection.map(examples_of, range(len(confirmed)))))
     if sum(len(example.targets) for example in examples) < _FEWEST_EXAMPLES:
         return {"rarity": rarity}
     return {"rarity": rarity, **nested("network", fit_network(examples, collection))}

@@ -8,6 +8,7 @@ import numpy as np
 from keysieve.api import Array, Context, Features, Needs, Selector, option
 
 SPREAD = 0.05
+_MOST_PLACED = 8192  # Each costs a pass over all points.
 
 
 @dataclass
@@ -27,13 +28,17 @@ class Balanced(Selector):
         return Needs(columns=("response",), descriptors=False)
 
     def select(self, features: Features, context: Context) -> Array:
-        return balance(features, features.column("response"), self.spread)
+        return balance(features, features.column("response"), self.spread, context.limit)
 
 
 def balance(
-    features: Features, strengths: Array, spread: float, first: Array | None = None
+    features: Features,
+    strengths: Array,
+    spread: float,
+    limit: int | None,
+    first: Array | None = None,
 ) -> Array:
-    """All rows, best first, after the rows `first`.
+    """All rows, best first, after the rows `first`. Past `limit`, the order is rough.
 
     Each point that is taken adds 1 / (1 + (d / s)^2)^2 to the crowding of a point at distance d,
     and 3 more on its own spot, where a second point would add no match.
@@ -43,7 +48,9 @@ def balance(
     strengths = np.asarray(strengths, np.float64) - min(strengths.min(), 0)
     strengths = strengths / (strengths.max() or 1) + 1e-9
     first = np.empty(0, np.intp) if first is None else first
-    order = np.concatenate([first, np.setdiff1d(np.arange(len(features)), first)])
+    order = np.concatenate([first, np.delete(np.arange(len(features)), first)])
     x, y = np.ascontiguousarray(features.xy[order].T)
     reach = max(spread * max(features.image_size), 1e-3)
-    return order[least_crowded_first(x, y, strengths[order].astype(np.float32), reach, len(first))]
+    placed = min(len(x), _MOST_PLACED, len(x) if limit is None else limit)
+    strengths = strengths[order].astype(np.float32)
+    return order[least_crowded_first(x, y, strengths, reach, len(first), placed)]

@@ -30,7 +30,7 @@ class Corners(Selector):
     def select(self, features: Features, context: Context) -> Array:
         sizes = np.maximum(features.column("size"), 1)
         strengths = sharpness(context.image(), features.xy, sizes / 2) / np.sqrt(sizes)
-        return balance(features, strengths, self.spread)
+        return balance(features, strengths, self.spread, context.limit)
 
 
 def sharpness(image: Array, xy: Array, sigmas: Array) -> Array:

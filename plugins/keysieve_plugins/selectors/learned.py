@@ -11,6 +11,7 @@ from keysieve.api import (
     Array,
     Collection,
     Context,
+    Detector,
     Features,
     KeysieveError,
     Needs,
@@ -21,11 +22,20 @@ from keysieve.api import (
     photos_in,
     training_photographs,
 )
+from keysieve_plugins.detectors.sift import FastSift, Sift
 from keysieve_plugins.selectors._cues import descriptor_cues, matching_cues
 from keysieve_plugins.selectors._neighbour_graph import NeighbourGraph
 from keysieve_plugins.selectors._network import fit_network, predict
-from keysieve_plugins.selectors._retrieval_value import NEEDED_WORDS, learn_value, retrieval_value
+from keysieve_plugins.selectors._retrieval_value import (
+    NEEDED_WORDS,
+    first_confirmations,
+    learn_value,
+    retrieval_value,
+)
 from keysieve_plugins.selectors._warp_examples import warp_examples
+
+SHIPPED = Path(__file__).with_name("learned_sift.npz")
+"""Fitted with default options by plugins/make_learned.py."""
 
 
 @dataclass
@@ -65,9 +75,15 @@ class Learned(Selector):
             return None
         return [Photo(path.name, path) for path in training_photographs()]
 
+    def shipped(self, detector: Detector) -> Path | None:
+        is_default = replace(self, spread=0) == Learned(source="warps", spread=0)
+        is_usual_sift = detector in (FastSift(), Sift())
+        return SHIPPED if is_default and is_usual_sift else None
+
     def fit(self, collection: Collection) -> Record:
         if self.source == "matches":
-            return learn_value(collection, NeighbourGraph.gather(collection))
+            neighbours = NeighbourGraph.gather(collection)
+            return learn_value(collection, first_confirmations(collection, neighbours))
         examples = warp_examples(collection, self.warps)
         if not examples:
             raise KeysieveError(

@@ -58,7 +58,7 @@ class WholeTracks(Selector):
         rows = rows[known[at[rows]] == ids[rows]]
         first = rows[np.argsort(context.state["places"][at[rows]], kind="stable")]
         strengths = np.ones(len(features)) if features.response is None else features.response
-        return balance(features, strengths, SPREAD, first)
+        return balance(features, strengths, SPREAD, context.limit, first)
 
     def _pairs(self, collection: Collection) -> list[tuple[int, int]]:
         """Each image with those that `useful` would confirm it by, or all pairs if they are few."""

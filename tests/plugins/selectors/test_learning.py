@@ -1,5 +1,8 @@
 """The selectors that learn: that they do, what from, and that they can be saved."""
 
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.neural_network import MLPRegressor
@@ -7,8 +10,12 @@ from sklearn.neural_network import MLPRegressor
 import keysieve
 from keysieve import KeysieveError
 from keysieve.api import benchmark_photographs, file_digest, training_photographs
+from keysieve.stages.saved import SavedSelector
+from keysieve_plugins.detectors import FastSift, Orb
+from keysieve_plugins.selectors import useful
+from keysieve_plugins.selectors._neighbour_graph import NeighbourGraph
 from keysieve_plugins.selectors._network import predict
-from keysieve_plugins.selectors.learned import spread_out
+from keysieve_plugins.selectors.learned import SHIPPED, Learned, spread_out
 from runs import photographs, run, timeless
 from users import picture, save, turned
 
@@ -84,7 +91,7 @@ def test_a_saved_selector_selects_the_same_and_holds_no_code(small, learned, tmp
 
     with pytest.raises(KeysieveError, match="exists already"):
         run(tmp_path, *small[dataset], *chosen, f"save_selector={file}")
-    with pytest.raises(KeysieveError, match="fitted for detector=sift"):
+    with pytest.raises(KeysieveError, match="fitted for detector=fast_sift"):
         run(tmp_path, *small[dataset], f"load_selector={file}", "detector=orb")
     if dataset == "oxford":
         with pytest.raises(KeysieveError, match="learnt from 5 of the images"):
@@ -92,3 +99,48 @@ def test_a_saved_selector_selects_the_same_and_holds_no_code(small, learned, tmp
     np.savez(file, keysieve=np.array([print], object))
     with pytest.raises(KeysieveError, match="not a keysieve selector"):
         run(tmp_path, *small[dataset], f"load_selector={file}")
+
+
+def test_the_shipped_fit_is_used_where_it_applies_and_beats_the_strongest(small, tmp_path):
+    for detector in ("fast_sift", "sift"):
+        result = run(
+            tmp_path, *small["warped"], "selector=learned", "budget=0.2", f"detector={detector}"
+        )
+        assert "shipped" in result.provenance["fitted_on"]["selector learned"]["on"]
+        assert result.metrics["time_fit_s"] == 0
+        assert result.metrics["match_yield"] > 1.1 * result.controls["strongest"]["match_yield"]
+    usual = Learned(source="warps")
+    assert replace(usual, spread=0.1).shipped(FastSift())
+    assert not usual.shipped(FastSift(layers=4)) and not usual.shipped(Orb())
+    for changed in ({"warps": 2}, {"train": "photos"}, {"source": "matches"}):
+        assert not replace(usual, **changed).shipped(FastSift())
+
+
+def test_the_shipped_fit_is_never_scored_on_what_it_learnt_from(small, tmp_path, monkeypatch):
+    assert set(SavedSelector.load(SHIPPED).seen) == {*map(file_digest, training_photographs())}
+    (folder := tmp_path / "seen").mkdir()
+    shutil.copy(training_photographs()[0], folder)
+    seen = "dataset=warped", f"dataset.root={folder}", "dataset.views=1", "controls=[]"
+
+    run(tmp_path, *small["warped"], "selector=learned", f"save_selector={tmp_path / 'saved'}")
+    with pytest.raises(KeysieveError, match="learnt from"):
+        run(tmp_path, *seen, f"load_selector={tmp_path / 'saved'}")
+    result = run(tmp_path, *seen, "selector=learned", "max_size=128")
+    fitted_on = result.provenance["fitted_on"]["selector learned"]
+    assert fitted_on["images"] == len(training_photographs()) - 1
+
+
+def test_useful_verifies_each_image_once_and_ranks_as_if_it_had_again(monkeypatch):
+    views = [picture(0), turned(picture(0))[0], picture(1), turned(picture(1))[0], picture(2)]
+    features, calls, verify = [*map(keysieve.detect, views)], [], NeighbourGraph.confirmations
+    monkeypatch.setattr(NeighbourGraph, "confirmations", lambda *a: calls.append(0) or verify(*a))
+
+    def rankings():
+        return [keysieve.select(f, "useful", budget=1.0, collection=features) for f in features]
+
+    remembered = rankings()
+    assert len(calls) == 5
+    monkeypatch.setattr(useful, "_name", lambda *_: "unknown")
+    for first, second in zip(remembered, rankings(), strict=True):
+        np.testing.assert_array_equal(first.indices, second.indices)
+    assert len(calls) == 10

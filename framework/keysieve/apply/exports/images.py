@@ -39,13 +39,12 @@ def kept_images(thinned: ThinnedFolder, folder: Path) -> Iterator[KeptImage]:
     with workspace.runner.progress("Writing", len(thinned.photos)) as advance:
         for photo in thinned.photos:
             rows, weights = thinned.best_first(photo)
-            features = workspace.original_features(photo).take(rows)
+            features = thinned.features(photo, rows)
             if isinstance(detector, StoredDetector):
                 more = detector.stored_arrays(photo, rows)
             else:
                 detected_at = workspace.features(photo).image_size
                 shrinkage = max(features.image_size) / max(detected_at)
                 more = StoredArrays(attributes={"keypoints": {"uncertainty": shrinkage}})
-            is_sift = detector.name == "sift"
-            yield KeptImage(photo.id, folder / photo.id, features, weights, is_sift, more)
+            yield KeptImage(photo.id, folder / photo.id, features, weights, detector.is_sift, more)
             advance(1)

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from keysieve.compute.neighbors._vectors import (
+from keysieve.compute._vectors import (
     F32,
     I8,
     I16,

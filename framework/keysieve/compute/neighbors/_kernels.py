@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, njit, types, uint64
 
+from keysieve.compute import _vectors
+from keysieve.compute._vectors import bit_count, distance, insert, lowest_bit
 from keysieve.compute.compiling import compiled
-from keysieve.compute.neighbors import _bounds, _vectors, keys, tiles
+from keysieve.compute.neighbors import _bounds, keys, tiles
 from keysieve.compute.neighbors._bounds import extreme, screen, within
-from keysieve.compute.neighbors._vectors import bit_count, distance, insert, lowest_bit
 from keysieve.compute.neighbors.keys import LIFT
 from keysieve.compute.neighbors.tiles import ROWS, Tile
 
@@ -127,12 +128,10 @@ def scanner(tile: Tile, holds: str) -> Callable[..., None]:
                         if not guessed:
                             break
 
-    # numba's cache knows a function by its name and its own file, and by nothing that it calls.
     # Unlike processors that share a disk get their own names, or they could swap files in a race.
-    modules = _bounds, _vectors, keys, tiles
-    source = b"".join(Path(str(module.__file__)).read_bytes() for module in modules)
-    source += " ".join(sorted(tiles.processor_features())).encode()
-    scan.__qualname__ = f"scan_{kind}_{bits}_{emulated}_{holds}_{zlib.crc32(source):x}"
+    processor = zlib.crc32(" ".join(sorted(tiles.processor_features())).encode())
+    calls = [Path(str(module.__file__)) for module in (_bounds, _vectors, keys, tiles)]
+    scan.__qualname__ = f"scan_{kind}_{bits}_{emulated}_{holds}_{processor:x}"
     sums, whole, real = tile.sum_type, _array("i8"), types.float64
     spare = _array("i8", written=True)
     signature = types.void(
@@ -143,7 +142,7 @@ def scanner(tile: Tile, holds: str) -> Callable[..., None]:
     )  # fmt: skip
     # Without numba's runtime there are no reference counts for threads to fight over.
     options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-    return compiled(signature, **options)(scan)
+    return compiled(signature, calls=calls, **options)(scan)
 
 
 def _half_norms(rows, less):  # type: ignore[no-untyped-def]

@@ -33,8 +33,13 @@ class Cells:
         ranks = np.take_along_axis(cell_ranks, self.labels[neighbours[:, 1:]], axis=1)
         self._needed = [np.quantile(ranks[:, : k + 2], recall) + 1 for k in range(ranks.shape[1])]
 
-    def probes(self, queries: Array, k: int) -> Array | None:
-        """Each query's cells (N, P), nearest first, or None if seeing all cells costs less."""
+    def probe_count(self, k: int) -> int:
+        """How many cells a search for `k` rows sees: all, where choosing them would cost more."""
         beyond_trial = max(k / TRIAL_NEIGHBOURS, 1) ** (1 / 3)
         count = math.ceil(self._needed[min(k, TRIAL_NEIGHBOURS) - 1] * beyond_trial)
-        return self._centres.search(queries, count)[0] if count <= self.count // 2 else None
+        return count if count <= self.count // 2 else self.count
+
+    def probes(self, queries: Array, k: int) -> Array | None:
+        """Each query's cells (N, P), nearest first, or None for all."""
+        count = self.probe_count(k)
+        return self._centres.search(queries, count)[0] if count < self.count else None

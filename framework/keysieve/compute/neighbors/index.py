@@ -85,6 +85,27 @@ class NeighborIndex:
         list((parallel_map if len(batches) > 1 else map)(search_batch, batches))
         return indices, distances
 
+    def share_seen(self, k: int) -> float:
+        """The share of the cells that a search for `k` rows looks in."""
+        return self._cells.probe_count(min(k, len(self))) / self._cells.count if self._cells else 1
+
+    def narrowed(self, queries: Array, found: tuple[Array, Array], k: int) -> tuple[Array, Array]:
+        """Exactly what `search(queries, k)` gives, mostly read from a search for more rows."""
+        indices, distances = found
+        if self.share_seen(k) > self.share_seen(indices.shape[1]):
+            return self.search(queries, k)
+        if self._cells is None or (probes := self._cells.probes(queries, k)) is None:
+            return indices[:, :k], distances[:, :k]
+        is_probed = np.zeros((len(queries), self._cells.count), bool)
+        np.put_along_axis(is_probed, probes, True, axis=1)
+        near = indices[:, : 4 * k]
+        is_seen = np.take_along_axis(is_probed, self._cells.labels[near], axis=1)
+        first = np.argsort(~is_seen, axis=1, kind="stable")[:, :k]
+        indices, distances = (np.take_along_axis(each, first, axis=1) for each in found)
+        short = is_seen.sum(axis=1) < k
+        indices[short], distances[short] = self.search(queries[short], k)
+        return indices, distances
+
     def _table(self, dtype: str) -> Table:
         with self._lock:
             if dtype not in self._tables:

@@ -18,8 +18,8 @@ class Table:
     """Holds `base` (M, D), whose rows lie in the cells `labels` (M,), numbered below `cells`."""
 
     def __init__(self, base: Array, metric: str, labels: Array, cells: int):
+        from keysieve.compute._vectors import CHUNK
         from keysieve.compute.neighbors._kernels import scanner
-        from keysieve.compute.neighbors._vectors import CHUNK
 
         tile = tiles.fastest_tile(base, metric)
         self._scan = scanner(tile, "bits" if metric == "hamming" else base.dtype.name)
