@@ -67,7 +67,6 @@ def vlad(data_folder: Path, scratch: Path) -> list[Row]:
             partial(ours, search=search),
             partial(peer, search=search),
             images,
-            target=2,
         )
         for search in (True, False)
     ]
@@ -91,7 +90,6 @@ def fisher(data_folder: Path, scratch: Path) -> list[Row]:
             lambda points: fisher_vector(points, mixture),
             lambda points: skimage_fisher_vector(points, gmm, improved=True),
             projected,
-            target=5,
         )
 
     return [against("float32"), against("float64")]
@@ -115,7 +113,6 @@ def _compared(
     ours: Callable[[Any], Array],
     peer: Callable[[Any], Array],
     images: Sequence[Any],
-    target: float,
 ) -> Row:
     with using_threads(None):
         seconds, found = best_of(lambda: list(parallel_map(ours, images)), 7)
@@ -124,7 +121,7 @@ def _compared(
         f"{len(images)} images, {sum(map(len, images)):,} descriptors; "
         f"mean cosine with the peer's vectors {np.vecdot(found, expected).mean():.4f}"
     )
-    return Row(work, peer_name, seconds, peer_seconds, target, note)
+    return Row(work, peer_name, seconds, peer_seconds, note)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import argparse
 import platform
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -16,13 +17,12 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Row:
-    """One comparison. It meets its target when `peer_seconds / seconds` reaches `target`."""
+    """One comparison."""
 
     work: str
     peer: str
     seconds: float
     peer_seconds: float
-    target: float
     note: str = ""
 
     @property
@@ -41,6 +41,12 @@ def best_of(function: Callable[[], Value], runs: int = 3) -> tuple[float, Value]
     return min(times), result
 
 
+def python(*arguments: object) -> str:
+    """Run a new interpreter, and give what it prints."""
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
 def processor_name() -> str:
     """The processor's model, with its family where Linux tells: virtual machines blur the name."""
     if platform.system() != "Linux":
@@ -55,13 +61,12 @@ def processor_name() -> str:
 def print_table(rows: Iterable[Row]) -> None:
     """Print a Markdown table, each row as soon as it is measured."""
     print(f"{processor_name()}, {thread_count()} threads\n")
-    print("| Work | Peer | keysieve (s) | Peer (s) | Times faster | Target | Note |")
-    print("|---|---|---:|---:|---:|---|---|", flush=True)
+    print("| Work | Peer | keysieve (s) | Peer (s) | Times faster | Note |")
+    print("|---|---|---:|---:|---:|---|", flush=True)
     for row in rows:
-        verdict = "met" if row.ratio >= row.target else "missed"
         print(
             f"| {row.work} | {row.peer} | {row.seconds:.3g} | {row.peer_seconds:.3g} "
-            f"| {row.ratio:.2f} | {row.target:g}, {verdict} | {row.note} |",
+            f"| {row.ratio:.2f} | {row.note} |",
             flush=True,
         )
 
@@ -72,7 +77,9 @@ def main(rows: Sequence[Callable[[Path, Path], Iterable[Row]]]) -> None:
     parser = argparse.ArgumentParser(
         description=str(sys.modules["__main__"].__doc__).split("\n")[0]
     )
-    parser.add_argument("data", type=Path, help="the folder that holds oxford700")
+    parser.add_argument(
+        "data", type=Path, help="the folder that holds oxford700, stockholm and scenes"
+    )
     parser.add_argument("scratch", type=Path, help="where to keep features between runs")
     parser.add_argument("rows", nargs="*", help=f"any of {', '.join(named)}; default: all")
     options = parser.parse_args()

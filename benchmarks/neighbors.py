@@ -2,7 +2,7 @@
 
     python benchmarks/neighbors.py DATA SCRATCH [ROW ...]
 
-DATA holds oxford700/images. SCRATCH keeps descriptors and words between runs.
+DATA holds oxford700 and stockholm. SCRATCH keeps descriptors and words between runs.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -32,30 +32,41 @@ FAISS_INDEXES = {
 def exact(data_folder: Path, scratch: Path) -> list[Row]:
     """Exact top-50 on this processor's fastest tile."""
     words, queries = trained_words(data_folder, scratch), _queries(data_folder, scratch)
-    return [_against_flat("Exact top-50 of 100,000 words", words, queries, target=4)]
+    return [_against_flat("Exact top-50 of 100,000 words", words, queries)]
 
 
 def portable(data_folder: Path, scratch: Path) -> list[Row]:
     """The same search on the tile that serves processors without 8-bit products."""
     words, queries = trained_words(data_folder, scratch), _queries(data_folder, scratch)
     with patch.object(tiles, "fastest_tile", return_value=tiles.fastest_tile(words * 1.0, "l2")):
-        return [_against_flat("Exact top-50, portable path", words, queries, target=1)]
+        return [_against_flat("Exact top-50, portable path", words, queries)]
 
 
-def approximate(data_folder: Path, scratch: Path) -> list[Row]:
-    """Our default settings against the fastest faiss settings that reach the recall."""
-    words, queries = trained_words(data_folder, scratch), _queries(data_folder, scratch)
-    truth = NeighborIndex(words).search(queries, K)[0]
+def approximate(data_folder: Path, scratch: Path) -> Iterator[Row]:
+    """Our default settings against the fastest faiss settings that reach the recall.
+
+    The queries come from the words' own collection, and then from another.
+    """
+    words = trained_words(data_folder, scratch)
+    other = sorted((data_folder / "stockholm").rglob("*.jpg"))[::20]
+    sources = {
+        "Oxford": _queries(data_folder, scratch),
+        "Stockholm": _root_sift(other, scratch, QUERIES),
+    }
     with using_threads(None):
         building, index = best_of(lambda: NeighborIndex(words, exact=False), 1)
-        seconds, (found, _) = best_of(lambda: index.search(queries, K), 5)
-    peer_seconds, peer, peer_recall = min(_faiss_settings(words, queries, truth))
-    note = (
-        f"recall {_recall(found, truth):.3f} against {peer_recall:.3f}; "
-        f"our index builds in {building:.2f} s"
-    )
-    work = "Approximate top-50 of 100,000 words"
-    return [Row(work, f"faiss {peer}", seconds, peer_seconds, 3, note)]
+    rivals = list(_faiss_indexes(words))
+    for source, queries in sources.items():
+        truth = NeighborIndex(words).search(queries, K)[0]
+        with using_threads(None):
+            seconds, (found, _) = best_of(partial(index.search, queries, K), 5)
+        peer_seconds, peer, peer_recall = min(_faiss_settings(rivals, queries, truth))
+        note = (
+            f"recall {_recall(found, truth):.3f} against {peer_recall:.3f}; "
+            f"our index builds in {building:.2f} s"
+        )
+        work = f"Approximate top-50 of 100,000 words, {source} queries"
+        yield Row(work, f"faiss {peer}", seconds, peer_seconds, note)
 
 
 def training(data_folder: Path, scratch: Path) -> list[Row]:
@@ -82,7 +93,7 @@ def training(data_folder: Path, scratch: Path) -> list[Row]:
         + ")"
     )
     work = "Training 100,000 words on 1.2 million descriptors"
-    return [Row(work, f"faiss k-means, {fastest}", seconds, peer_seconds, 4, note)]
+    return [Row(work, f"faiss k-means, {fastest}", seconds, peer_seconds, note)]
 
 
 def matching(data_folder: Path, scratch: Path) -> list[Row]:
@@ -105,14 +116,14 @@ def matching(data_folder: Path, scratch: Path) -> list[Row]:
             peer = f"OpenCV FLANN, {source} settings ({trees} trees, {checks} checks)"
             note = f"FLANN finds {_recall(found, truth):.0%} of the neighbours"
             work = "Exact matching, 8,000 against 8,000 SIFT"
-            results.append(Row(work, peer, seconds, peer_seconds, 3, note))
+            results.append(Row(work, peer, seconds, peer_seconds, note))
     return results
 
 
 ROWS = [exact, portable, approximate, training, matching]
 
 
-def _against_flat(work: str, words: Array, queries: Array, target: float) -> Row:
+def _against_flat(work: str, words: Array, queries: Array) -> Row:
     index, peer, floats = NeighborIndex(words), faiss.IndexFlatL2(128), queries.astype(np.float32)
     peer.add(words.astype(np.float32))
     with using_threads(None):
@@ -121,21 +132,27 @@ def _against_flat(work: str, words: Array, queries: Array, target: float) -> Row
     np.testing.assert_array_equal(distances, peer_distances)
     tile = tiles.fastest_tile(words, "l2")
     note = f"8,000 queries, equal distances; tile: {tile.kind}, {tile.register_bits} bits"
-    return Row(work, "faiss IndexFlatL2", seconds, peer_seconds, target, note)
+    return Row(work, "faiss IndexFlatL2", seconds, peer_seconds, note)
 
 
-def _faiss_settings(
-    words: Array, queries: Array, truth: Array
-) -> Iterator[tuple[float, str, float]]:
-    """For each index and refinement, time the least effort that reaches the recall."""
-    base, floats = words.astype(np.float32), queries.astype(np.float32)
-    for name, template in FAISS_INDEXES.items():
+def _faiss_indexes(words: Array) -> Iterator[tuple[str, faiss.Index]]:
+    base = words.astype(np.float32)
+    for name in FAISS_INDEXES:
         index = faiss.index_factory(128, name)
         index.train(base[::2])
         index.add(base)
+        yield name, index
+
+
+def _faiss_settings(
+    indexes: Iterable[tuple[str, faiss.Index]], queries: Array, truth: Array
+) -> Iterator[tuple[float, str, float]]:
+    """For each index and refinement, time the least effort that reaches the recall."""
+    floats = queries.astype(np.float32)
+    for name, index in indexes:
         for refinement in (2.5, 3, 4) if "RFlat" in name else (None,):
             for effort in range(24, 129, 4):
-                settings = template.format(effort, refinement)
+                settings = FAISS_INDEXES[name].format(effort, refinement)
                 faiss.ParameterSpace().set_index_parameters(index, settings)
                 if _recall(index.search(floats[::8], K)[1], truth[::8]) >= RECALL:
                     seconds, (_, found) = best_of(partial(index.search, floats, K))

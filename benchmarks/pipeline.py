@@ -6,8 +6,6 @@ DATA holds oxford700. The row `sweep` uses what the row `cold` leaves in SCRATCH
 """
 
 import shutil
-import subprocess
-import sys
 from datetime import datetime
 from functools import partial
 from itertools import product
@@ -18,7 +16,7 @@ import cv2
 import numpy as np
 
 import script
-from harness import Row, best_of, main
+from harness import Row, best_of, main, python
 from keysieve import NeighborIndex, Result
 from keysieve.api import Assignment, photos_in, transformed
 from keysieve.compute.threads import using_threads
@@ -26,18 +24,12 @@ from keysieve.runs.results import find_runs
 from keysieve.stages.detection import detect_all
 from keysieve.stages.workspace import Workspace
 from keysieve.storage.cache import Cache, recent
-from keysieve_plugins.detectors import Sift
+from keysieve_plugins.detectors import FastSift, Sift
 from keysieve_plugins.selectors import Graph
 from neighbors import trained_words
 
 SELECTORS = ("strongest", "largest", "random")
 BUDGETS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
-
-
-def python(*arguments: object) -> str:
-    """Run a new interpreter, and give what it prints."""
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
 
 def oxford_run(root: Path, output: Path) -> list[str]:
@@ -47,7 +39,7 @@ def oxford_run(root: Path, output: Path) -> list[str]:
 
 
 def graph(data_folder: Path, scratch: Path) -> list[Row]:
-    """One thread each. A target of 10 is a tenth of SIFT's time."""
+    """One thread each."""
     index = NeighborIndex(trained_words(data_folder, scratch), exact=False)
     totals = np.zeros(2)
     with using_threads(1):
@@ -57,7 +49,12 @@ def graph(data_folder: Path, scratch: Path) -> list[Row]:
             context = SimpleNamespace(words=lambda _, words=words: words)
             totals += best_of(partial(Graph(words=50).select, features, context))[0], detecting
     return [
-        Row("Graph selection, given the words", "SIFT on the same images", *totals, 10, "20 images")
+        Row(
+            "Graph selection, given the words",
+            "OpenCV's SIFT on the same images",
+            *totals,
+            "20 images",
+        )
     ]
 
 
@@ -71,7 +68,7 @@ def detection(data_folder: Path, scratch: Path) -> list[Row]:
     def ours() -> None:
         shutil.rmtree(scratch / "detection", ignore_errors=True)
         recent.clear()
-        workspace = Workspace(Sift(), 1600, cache=Cache(scratch / "detection"))
+        workspace = Workspace(FastSift(), 1600, cache=Cache(scratch / "detection"))
         detect_all(workspace, photos_in(data_folder / "oxford700/images")[::7])
 
     with using_threads(None):
@@ -80,7 +77,7 @@ def detection(data_folder: Path, scratch: Path) -> list[Row]:
             for _ in range(2)
         ]
     work, peer = "Decoding and detection", "a bare OpenCV loop on all cores"
-    return [Row(work, peer, *np.min(turns, axis=0), 0.95, f"{len(paths)} images")]
+    return [Row(work, peer, *np.min(turns, axis=0), f"{len(paths)} images")]
 
 
 def cold(data_folder: Path, scratch: Path) -> list[Row]:
@@ -95,7 +92,7 @@ def cold(data_folder: Path, scratch: Path) -> list[Row]:
         f"mAP {Result.load(find_runs([output])[0]).metrics['map']:.3f} against {float(printed):.3f}"
     )
     work = "A cold oxford700 run with `graph`"
-    return [Row(work, "a script on OpenCV, faiss and SciPy", seconds, peer_seconds, 2, note)]
+    return [Row(work, "a script on OpenCV, faiss and SciPy", seconds, peer_seconds, note)]
 
 
 def sweep(data_folder: Path, scratch: Path) -> list[Row]:
@@ -127,7 +124,6 @@ def sweep(data_folder: Path, scratch: Path) -> list[Row]:
             "that script, once a job",
             seconds,
             peer_seconds,
-            5,
             note,
         )
     ]
@@ -140,7 +136,6 @@ def start(data_folder: Path, scratch: Path) -> list[Row]:
             f"`keysieve {word}`",
             "one second",
             best_of(partial(python, "-m", "keysieve", word))[0],
-            1,
             1,
         )
         for word in ("--help", "plugins")
