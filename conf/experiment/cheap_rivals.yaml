@@ -1,6 +1,7 @@
 # The cheapest ways to store less, a higher detector threshold and smaller images, against selectors
 # at equal bytes. Those two thin every image, so the selectors do too. Works with any dataset.
 dataset: vgg
+detector: sift
 apply_to: both
 controls: []
 sweeps:

@@ -1,6 +1,7 @@
 # Graph paper, figure 3: correct matches against component size, on pairs of Oxford images.
 # A match is correct when RANSAC verifies it. n=50 drops every isolated point.
 dataset: {name: oxford, protocol: pairs, partners: 2}
+detector: sift
 vocabulary: {size: 100000}
 apply_to: both
 controls: [all, random]

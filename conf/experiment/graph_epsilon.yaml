@@ -1,5 +1,6 @@
 # Graph paper, eq. 9: the gamma and n that keep the fewest points for each epsilon.
 dataset: oxford
+detector: sift
 encoder: rootsift
 vocabulary: {size: 100000}
 sweeps:

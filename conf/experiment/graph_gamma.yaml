@@ -1,5 +1,6 @@
 # Graph paper, figure 8: mAP against the largest component kept, on Paris.
 dataset: paris
+detector: sift
 encoder: bow
 vocabulary: {size: 100000}
 sweeps:

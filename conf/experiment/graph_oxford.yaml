@@ -1,6 +1,7 @@
 # Graph paper, figures 4 and 5 and table 2: original against selected features under each encoder,
 # and CNN features, with every good Oxford image as a query. Needs the extra `cnn`.
 dataset: {name: oxford, protocol: all_good}
+detector: sift
 vocabulary: {size: 100000}
 sweeps:
   - encoder=bow,rootsift,vlad selector=all,graph

@@ -1,6 +1,7 @@
 # Graph paper, figure 9 and table 4: selected features against other encoders, on the 55 standard
 # Paris queries. Needs the extra `cnn`.
 dataset: paris
+detector: sift
 vocabulary: {size: 100000}
 sweeps:
   - encoder=bow,rootsift,vlad,fisher selector=all,graph

@@ -1,6 +1,7 @@
 # Graph paper, figure 7 and table 3: four reductions of the histograms to 128 dimensions, against
 # selection alone and selection followed by PCA.
 dataset: {name: oxford, protocol: all_good}
+detector: sift
 encoder: bow
 vocabulary: {size: 100000}
 sweeps:

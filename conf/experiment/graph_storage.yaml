@@ -1,5 +1,6 @@
 # Graph paper, table 1: the points and storage saved on the labelled Oxford images.
 dataset: {name: oxford, labelled_only: true}
+detector: sift
 encoder: rootsift
 vocabulary: {size: 100000}
 sweeps:
