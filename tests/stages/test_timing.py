@@ -1,5 +1,6 @@
 """Stage times are the method's own. The plugins here take a known time."""
 
+import builtins
 import os
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from typing import ClassVar
 import pytest
 
 from keysieve.api import ImageModel, Needs, Selector
+from keysieve.compute.timing import timed_together
 from keysieve.contracts.registry import registry
 from keysieve_plugins.detectors.sift import Sift
 from runs import run
@@ -142,3 +144,12 @@ def test_a_fit_is_not_billed_for_imports_and_compilation(timed_run, tmp_path, mo
             return features.strongest_first()
 
     assert timed_run(Importing)["time_fit_s"] < 0.25
+
+
+def test_timings_that_overlap_leave_imports_as_they_were():
+    plain, began, may_end = builtins.__import__, threading.Event(), threading.Event()
+    second = threading.Thread(target=timed_together, args=[lambda: began.set() or may_end.wait()])
+    timed_together(lambda: second.start() or began.wait())
+    may_end.set()
+    second.join()
+    assert builtins.__import__ is plain

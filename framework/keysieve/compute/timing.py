@@ -110,22 +110,33 @@ def timed_apart(note: Callable[[float], None]) -> Iterator[None]:
         note(_less(_thread_seconds(), start, _less(_start_up.spent, before)).processor)
 
 
-@contextmanager
-def _watching_imports() -> Iterator[None]:
-    """Python has no hook for the end of an import, so the statement's function is wrapped."""
-    plain = builtins.__import__
+class _ImportWatch:
+    """Python has no hook for the end of an import, so the statement's function is wrapped.
 
-    def watched(name: str, *arguments: Any, **options: Any) -> Any:
-        if name in sys.modules:
-            return plain(name, *arguments, **options)
-        with not_timed():
-            return plain(name, *arguments, **options)
+    Blocks on several threads may end in any order. The last one puts the function back.
+    """
 
-    builtins.__import__ = watched
-    try:
-        yield
-    finally:
-        builtins.__import__ = plain
+    def __init__(self) -> None:
+        self._blocks, self._plain = 0, builtins.__import__
+
+    def __enter__(self) -> None:
+        with _counting:
+            if not self._blocks:
+                self._plain, builtins.__import__ = builtins.__import__, self._watched
+            self._blocks += 1
+
+    def __exit__(self, *_: object) -> None:
+        with _counting:
+            self._blocks -= 1
+            if not self._blocks:
+                builtins.__import__ = self._plain
+
+    def _watched(self, name: str, *arguments: Any, **options: Any) -> Any:
+        with nullcontext() if name in sys.modules else not_timed():
+            return self._plain(name, *arguments, **options)
+
+
+_watching_imports = _ImportWatch()
 
 
 def _measured(work: Callable[[], Value]) -> tuple[Value, Seconds]:
@@ -172,7 +183,7 @@ def timed_together(work: Callable[[], Value]) -> tuple[Value, float]:
     if in_pool():  # Then it has only this thread, and the others do other work.
         return timed(work)
     before, start = Seconds(*_start_ups), _process_seconds()
-    with _watching_imports():
+    with _watching_imports:
         value = work()
     return value, max(0, *_less(_process_seconds(), start, _less(Seconds(*_start_ups), before)))
 
