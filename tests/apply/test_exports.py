@@ -45,7 +45,8 @@ def verified(pycolmap, path):
 def test_npz_holds_the_best_first_in_original_pixels(shell):
     save(Path("photos/día 1/a,b.png"), cv2.resize(GREY, None, fx=2, fy=2, interpolation=0))
     save(Path("photos/blank.png"), np.zeros((30, 30), np.uint8))
-    assert "kept 20 of" in shell(*STRONGEST, "budget=20", "max_size=320", "--to", "kept.npz")
+    options = "detector=sift", "budget=20", "max_size=320"
+    assert "kept 20 of" in shell(*STRONGEST, *options, "--to", "kept.npz")
     keypoints, descriptors = cv2.SIFT_create().detectAndCompute(GREY, None)
     best = sorted(range(len(keypoints)), key=lambda row: -keypoints[row].response)[:20]
     with np.load("kept.npz") as kept:

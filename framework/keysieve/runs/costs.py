@@ -70,7 +70,8 @@ def times(
     fit += sum(seconds for key, seconds in words.items() if key not in shared)
     select = predictions.thinning.seconds
     seconds = {**predictor.seconds, "fit": fit, "select": select, "selection": fit + select}
-    seconds |= _extraction_seconds(chain, predictions)
+    kept, whole = _detection_seconds(chain, predictions)
+    seconds |= {"extract": kept + fit + select, "extract_all": whole}
     thinnings = {"query": predictions.thinning}
     if with_all and predictions.thinning.counts != predictor.all_points.counts:
         thinnings["query_all"] = predictor.all_points
@@ -86,8 +87,8 @@ def times(
     return {f"time_{s}_s": value for s, value in seconds.items() if with_all or s != "query_all"}
 
 
-def _extraction_seconds(chain: SelectorChain, predictions: Predictions) -> dict[str, float]:
-    """From the files to the kept features of the thinned images, and to all of their features.
+def _detection_seconds(chain: SelectorChain, predictions: Predictions) -> tuple[float, float]:
+    """Detection in the thinned images as the selection leaves it, and in full.
 
     Where only kept points need describing, they are billed their share of that step.
     """
@@ -97,7 +98,7 @@ def _extraction_seconds(chain: SelectorChain, predictions: Predictions) -> dict[
     if selects_bare(chain.selectors):
         for entry, count in zip(entries, thinning.counts, strict=True):
             saved += entry["describe_seconds"] * (1 - count / max(len(entry["xy"]), 1))
-    return {"extract": whole - saved + thinning.seconds, "extract_all": whole}
+    return whole - saved, whole
 
 
 def pooled_times(
@@ -111,6 +112,7 @@ def pooled_times(
         for name, values in columns.items()
     }
     fit = sum(dict(zip((c.key for c in chains), columns["time_fit_s"], strict=True)).values())
+    pooled["time_extract_s"] += fit - pooled["time_fit_s"]
     return pooled | {"time_fit_s": fit, "time_selection_s": fit + pooled["time_select_s"]}
 
 

@@ -60,14 +60,13 @@ class Landmarks(RetrievalDataset):
         truth = find_ground_truth(finder, given, revisited=self.revisited)
         truth, warnings = without_titles(truth, finder)
         broken = broken_paris_files(finder)
-        damaged = {p.id: stem(p) for p in finder.photos.values() if broken and stem(p) in broken}
 
         @cache
         def photo_named(name: str) -> Photo:
             return finder.find(name, truth.source)
 
         def ids(names: Iterable[str]) -> frozenset[str]:
-            return frozenset(p.id for p in map(photo_named, names) if p.id not in damaged)
+            return frozenset(p.id for p in map(photo_named, names) if stem(p) not in broken)
 
         def official(labels: Labels) -> Query:
             found = {label: ids(names) for label, names in labels.lists.items()}
@@ -81,10 +80,10 @@ class Landmarks(RetrievalDataset):
         queries = [official(labels) for labels in truth.queries]
         labelled = frozenset[str]().union(*(query.positives | query.junk for query in queries))
         listed = ids(truth.images or (photo.id for photo in photos))
-        if dropped := sorted(set(damaged.values())):
+        if dropped := sorted(broken & {stem(photo) for photo in finder.photos.values()}):
             warnings.append(f"Left out Paris's known broken files: {', '.join(dropped)}.")
         used = listed | labelled | {query.photo.id for query in queries}
-        if extra := [p.id for p in photos if p.id not in used and p.id not in damaged]:
+        if extra := [p.id for p in photos if p.id not in used and stem(p) not in broken]:
             warnings.append(
                 f"Left out {len(extra)} images that {truth.source.name} doesn't list, "
                 f"such as {extra[0]}."
