@@ -99,9 +99,10 @@ def test_a_selector_sees_the_image_in_rgb_as_it_was_when_detected():
 
 @pytest.mark.parametrize("selector", ["anms", "saliency", "criteria", "graph"])
 def test_opencv_s_own_features_select_like_ours(selector):
-    ours = keysieve.select(keysieve.detect(IMAGE), selector)
-    theirs = keysieve.select(keysieve.detect(IMAGE).to_cv2(), selector, image=IMAGE)
-    assert 0 < len(ours) < len(keysieve.detect(IMAGE))
+    features = keysieve.detect(IMAGE, "sift")
+    ours = keysieve.select(features, selector)
+    theirs = keysieve.select(features.to_cv2(), selector, image=IMAGE)
+    assert 0 < len(ours) < len(features)
     np.testing.assert_array_equal(ours.indices, theirs.indices)
 
 
@@ -165,7 +166,8 @@ def test_a_cache_folder_outlives_the_memory(tmp_path):
 
 def test_a_saved_selector_keeps_what_the_command_kept(shell):
     save(Path("photos/a.png"), GREY), save(Path("photos/b.png"), turned(GREY)[0])
-    shell("select", "photos", "selector=graph", "save_selector=graph.sieve", "--to", "kept.npz")
+    options = "detector=sift", "selector=graph", "save_selector=graph.sieve"
+    shell("select", "photos", *options, "--to", "kept.npz")
     pair = cv2.SIFT_create().detectAndCompute(GREY, None)
     with np.load("kept.npz") as kept:
         for options in ({"selector": "graph.sieve"}, {"selector": "graph", "collection": "photos"}):

@@ -263,7 +263,7 @@ def test_the_page_in_a_browser(run, tmp_path):
         assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [40] * 3
 
         board = page.get_by_role("table", name="Leaderboard")
-        for expected in (["500", "200", "90"], ["90", "200", "500"]):
+        for expected in (["90", "200", "500"], ["500", "200", "90"]):  # The best come first.
             board.get_by_role("button", name="points kept").click()
             assert board.locator("td:nth-child(5)").all_inner_texts() == expected
         assert board.locator("td").first.text_content().startswith(HOSTILE)

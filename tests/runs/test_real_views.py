@@ -9,9 +9,8 @@ from runs import run
 
 def test_a_run_scores_graffiti_as_a_plain_script_does(real_data, tmp_path):
     folder, sift = real_data / "vgg/graf", cv2.SIFT_create()
-    result = run(
-        tmp_path, "dataset=vgg", f"dataset.root={folder}", "selector=strongest", "budget=500"
-    )
+    options = "detector=sift", "selector=strongest", "budget=500"
+    result = run(tmp_path, "dataset=vgg", f"dataset.root={folder}", *options)
 
     def features(number):
         image = cv2.imread(str(next(folder.glob(f"img{number}.*"))), cv2.IMREAD_GRAYSCALE)

@@ -22,7 +22,7 @@ from keysieve.api import (
 _MAPPER = {
     "init_min_num_inliers": 50,
     "init_max_forward_motion": 1.0,
-    "init_min_tri_angle": 8.0,
+    "init_min_tri_angle": 4.0,  # A street's wider pairs see only far walls, and mislead.
     "abs_pose_min_num_inliers": 15,
 }
 
