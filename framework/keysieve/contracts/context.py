@@ -44,6 +44,7 @@ class Needs:
         models: The models that it passes to `context.output`.
         columns: Which of "size", "angle" and "response" the features must have.
         descriptors: False if a selector never reads them. It then also takes bare keypoints.
+        words_from: If it is fitted on fewer images than this, it needs no words and gets none.
     """
 
     image: bool = False
@@ -52,6 +53,7 @@ class Needs:
     models: tuple[ImageModel, ...] = ()
     columns: tuple[str, ...] = ()
     descriptors: bool = True
+    words_from: int = 0
 
     def __or__(self, other: "Needs") -> "Needs":
         return Needs(
@@ -61,6 +63,7 @@ class Needs:
             self.models + other.models,
             tuple(dict.fromkeys(self.columns + other.columns)),
             self.descriptors or other.descriptors,
+            min((needs.words_from for needs in (self, other) if needs.words), default=0),
         )
 
 

@@ -194,7 +194,9 @@ class Trainer:
 
     def learn(self, plugin: Kind) -> Fitted[Kind]:
         """Give a plugin its vocabularies, and its state if it learns one."""
-        vocabularies = {request: self.vocabulary(request) for request in plugin.needs().words}
+        needs = plugin.needs()
+        requests = needs.words if len(self.images.photos) >= needs.words_from else ()
+        vocabularies = {request: self.vocabulary(request) for request in requests}
         unfitted = Fitted(plugin, CacheEntry.of({}), vocabularies, stage_key(plugin, vocabularies))
         if not plugin.learns():
             return unfitted

@@ -42,7 +42,7 @@ class WholeTracks(Selector):
     partners: int = option(12, "Most images that each image is matched with.", minimum=1)
 
     def needs(self) -> Needs:
-        return Needs(words=(WORDS,))
+        return Needs(words=(WORDS,), words_from=2 * self.partners + 2)
 
     def fit(self, collection: Collection) -> Record:
         counts = [len(collection.features(photo)) for photo in collection.photos]
@@ -62,7 +62,7 @@ class WholeTracks(Selector):
 
     def _pairs(self, collection: Collection) -> list[tuple[int, int]]:
         """Each image with those that `useful` would confirm it by, or all pairs if they are few."""
-        if len(collection.photos) <= 2 * self.partners + 1:
+        if len(collection.photos) < self.needs().words_from:
             return [*combinations(range(len(collection.photos)), 2)]
         graph = NeighbourGraph.gather(collection, max(_CANDIDATES, 2 * self.partners))
 

@@ -9,6 +9,7 @@ from keysieve.api import training_photographs
 from keysieve_plugins.selectors.corners import sharpness
 from runs import random_features
 from scenes import room
+from users import objects
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -75,3 +76,10 @@ def test_an_image_without_partners_is_balanced(views):
     for collection in ([*views, lone], [lone]):
         kept = keysieve.select(lone, "tracks", budget=50, collection=collection)
         assert kept.indices.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("partners", "trains_words"), [(3, False), (2, True)])
+def test_tracks_trains_words_only_to_shortlist_pairs(shell, tmp_path, partners, trains_words):
+    objects(tmp_path / "photos")
+    shell("select", "photos", "selector=tracks", f"selector.partners={partners}", "--to", "a.npz")
+    assert (tmp_path / "outputs/cache/vocabulary").exists() == trains_words
