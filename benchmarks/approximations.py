@@ -19,7 +19,7 @@ from keysieve.stages.training import Trainer
 from keysieve.stages.training_set import TrainingSet
 from keysieve.stages.workspace import Workspace
 from keysieve.storage.cache import Cache
-from keysieve_plugins.detectors import FastSift
+from keysieve_plugins.detectors import Sift
 
 
 def main(data_folder: Path, scratch: Path) -> None:
@@ -27,7 +27,7 @@ def main(data_folder: Path, scratch: Path) -> None:
     names = [Path(photo.id).stem for photo in photos]
     truth = list(script.read_truth(data_folder / "oxford700/gt"))
     queries = {query for query, *_ in truth}
-    workspace = Workspace(FastSift(), 1600, cache=Cache(scratch / "keysieve/cache"))
+    workspace = Workspace(Sift(), 1600, cache=Cache(scratch / "keysieve/cache"))
     others = [photo for photo in photos if Path(photo.id).stem not in queries]
     training = TrainingSet(workspace, others, "photographs")
     vocabulary = Trainer(training, VocabularySettings(script.WORDS)).vocabulary(Words())

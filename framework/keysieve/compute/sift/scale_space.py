@@ -60,7 +60,7 @@ def _octaves(image: Array, layers: int) -> Iterator[Octave]:
 
         step, radius = 2 // zoom, int(onward.radii[0])
         scratch, band = _scratch("rows", 2, ROWS * 4, source.shape[1])
-        image = np.empty((height // step, width // step), np.float32)
+        image = _scratch("next", height // step, width // step)[:, : width // step]
         for top in range(0, len(image), len(band)):
             rows = image[top : top + len(band)]
             part = (pad, pad + top * step), (width, len(rows))
