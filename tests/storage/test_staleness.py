@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 import keysieve
+from keysieve import Result
+from keysieve.cli import terminal
 from keysieve.images.reading import find_images
-from runs import timeless
+from keysieve.runs.results import find_runs
+from runs import sequences, timeless
 from users import objects, picture, python, save
 
 
@@ -191,3 +194,16 @@ def test_every_file_of_the_framework_is_in_its_key(tmp_path):
         file.write("BLUR = 2\n")
     keys += [python("-c", script, cwd=tmp_path) for _ in range(2)]
     assert len(set(keys)) == 3 and keys[2] == keys[3]
+
+
+def test_an_image_that_is_edited_during_a_sweep_is_read_again(shell, tmp_path, monkeypatch):
+    def edit(_result):
+        if not edited:
+            edited.append(save(tmp_path / "vgg/s0/img1.png", picture(5, 200)))
+
+    edited, data = [], ("dataset=vgg", f"dataset.root={sequences(tmp_path / 'vgg', 1)}")
+    monkeypatch.setattr(terminal, "show_job", edit)
+    shell("-m", *data, "selector=strongest", "budget=0.1,0.2,0.3", "controls=[]", "pictures=0")
+    results = [Result.load(folder) for folder in find_runs([tmp_path / "outputs"])]
+    first, second, third = (result.metrics["keypoints_detected"] for result in results)
+    assert first != second == third

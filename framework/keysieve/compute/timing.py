@@ -145,6 +145,13 @@ def _measured(work: Callable[[], Value]) -> tuple[Value, Seconds]:
     return value, _less(_thread_seconds(), start, _less(_start_up.spent, before))
 
 
+def _processor_seconds(work: Callable[[], Value]) -> tuple[Value, float]:
+    """As `_measured` without the clock, which takes longer to read than many items take."""
+    start = thread_time() - _start_up.spent.processor
+    value = work()
+    return value, thread_time() - _start_up.spent.processor - start
+
+
 def _warm_up(kind: str, warm_up: Callable[[], object]) -> None:
     """Let this thread do what it does only once, and find out whether the work waits."""
     with _warming:  # Alone, or waiting for other threads' Python would look like the work's.
@@ -172,8 +179,10 @@ def timed(
     with as_one_task() if kind else nullcontext():
         if kind and kind not in _start_up.warm:
             _warm_up(kind, warm_up or work)
+        if not _waits.get(kind):
+            return _processor_seconds(work)
         value, seconds = _measured(work)
-    return value, max(seconds) if _waits.get(kind) else seconds.processor
+    return value, max(seconds)
 
 
 def timed_together(work: Callable[[], Value]) -> tuple[Value, float]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -60,6 +61,12 @@ class Photo(Keyed):
         if self.warp is None and self.crop is None:
             return self.source_key
         return digest(self.source_key, self.warp and astuple(self.warp), self.crop)
+
+    def is_unchanged(self) -> bool:
+        """Whether its file, if it has one, still holds what `key` stands for."""
+        with suppress(OSError, ImageError):
+            return not isinstance(self.source, Path) or file_digest(self.source) == self.source_key
+        return False
 
     def size(self) -> Size:
         """Width and height. A plain file's come from its header."""

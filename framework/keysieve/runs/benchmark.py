@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from cachetools import LRUCache
+
 from keysieve.compute.runner import Runner, Value
 from keysieve.compute.threads import thread_count
 from keysieve.contracts.datasets import Data, Split, checked_data, distinct
@@ -54,11 +56,25 @@ class DetectedData:
         return [*map(work, self.splits)]
 
 
-def load(plan: Plan) -> tuple[Plan, Data]:
-    """List the dataset, and settle the plan for its task. This is quick."""
+_listings: LRUCache[tuple[str, str, int], Data] = LRUCache(4)
+
+
+def _listed(plan: Plan, sweep: str) -> Data:
+    """The dataset's data. The jobs of a sweep share it for as long as its images stay the same."""
+    key = sweep, repr(plan.dataset), plan.settings.seed
+    if (data := _listings.get(key)) is not None and all(p.is_unchanged() for p in data.photos()):
+        return data
     listed = plan.dataset.load(plan.settings.seed)
     with blaming(plan.dataset):
         data = checked_data(listed)
+    if sweep:
+        _listings[key] = data
+    return data
+
+
+def load(plan: Plan, sweep: str = "") -> tuple[Plan, Data]:
+    """List the dataset, and settle the plan for its task. This is quick."""
+    data = _listed(plan, sweep)
     path = plan.settings.save_selector
     if path is not None and Path(path).expanduser().exists():
         raise KeysieveError(

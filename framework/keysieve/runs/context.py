@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from keysieve.compute.threads import parallel_map
 from keysieve.compute.timing import not_timed, timed_apart
 from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.tasks import Item, MatchedPoints, Picture, Value
@@ -139,6 +140,8 @@ class SplitContext:
         self, query: View, results: Sequence[Photo], relevant: Sequence[bool]
     ) -> Picture:
         image, box = self._preview(query.photo, _THUMBNAIL_SIZE, query.box or ())
-        tiles = [self.workspace.preview(photo, _THUMBNAIL_SIZE) for photo in results]
+        tiles = [
+            *parallel_map(lambda photo: self.workspace.preview(photo, _THUMBNAIL_SIZE), results)
+        ]
         strip = drawing.draw_ranking(image, box if len(box) else None, tiles, relevant)
         return Picture("ranking", drawing.RANKING_LEGEND, strip)

@@ -36,7 +36,7 @@ def _changed(plan: Plan) -> list[str]:
 
 
 def _run(config: Mapping[str, Any], result: Result, *, quiet: bool) -> None:
-    plan, data = load(Plan.from_config(config))
+    plan, data = load(Plan.from_config(config), result.sweep)
     result.config = plan.config()
     result.name = readable_name(result.config, _changed(plan))
     result.warnings += registry().failures
