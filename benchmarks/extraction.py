@@ -21,7 +21,7 @@ from keysieve.api import Array, quiet_pycolmap
 from keysieve.compute.threads import using_threads
 
 PEER_PIPELINE = """
-pycolmap.extract_features("{0}/database.db", "{1}")
+pycolmap.extract_features("{0}/database.db", "{1}", camera_mode=pycolmap.CameraMode.{2})
 pycolmap.match_exhaustive("{0}/database.db")
 """
 MAPPER = 'pycolmap.incremental_mapping("{0}/database.db", "{1}", "{0}/sparse")'
@@ -120,16 +120,22 @@ def pose_auc(model: Path, truth: Path) -> float:
 
 def model(data_folder: Path, scratch: Path) -> Iterator[Row]:
     """The guide's two commands against pycolmap's three calls. The mapper has its defaults."""
+    for cameras in ("AUTO", "SINGLE"):
+        yield _model(data_folder, scratch, cameras)
+
+
+def _model(data_folder: Path, scratch: Path, cameras: str) -> Row:
     scene, folders = data_folder / "scenes/castle", [scratch / "model" / side for side in "ab"]
     images = scene / "images"
 
     def ours(folder: Path) -> None:
         options = "selector=tracks", "budget=512", f"output={folder}", "--matches"
+        options += ("--single-camera",) * (cameras == "SINGLE")
         python("-m", "keysieve", "select", images, *options, "--to", folder / "database.db")
         python("-c", f"import pycolmap; {MAPPER.format(folder, images)}")
 
     def peer(folder: Path) -> None:
-        python("-c", "import pycolmap" + (PEER_PIPELINE + MAPPER).format(folder, images))
+        python("-c", "import pycolmap" + (PEER_PIPELINE + MAPPER).format(folder, images, cameras))
 
     seconds, scores = np.zeros((2, 3)), np.zeros((2, 3))
     for side, (work, folder) in enumerate(zip((ours, peer), folders, strict=True)):
@@ -139,7 +145,8 @@ def model(data_folder: Path, scratch: Path) -> Iterator[Row]:
             seconds[side, turn] = best_of(partial(work, folder), 1)[0]
             scores[side, turn] = pose_auc(folder / "sparse", scene / "sparse")
     note = "pose AUC {} against {}".format(*(", ".join(f"{s:.3f}" for s in row) for row in scores))
-    yield Row("Photographs to a model, castle", "pycolmap", *np.median(seconds, axis=1), note)
+    work = f"Photographs to a model, castle, camera mode {cameras}"
+    return Row(work, "pycolmap", *np.median(seconds, axis=1), note)
 
 
 ROWS = [points, extract, first_points, model]
