@@ -6,6 +6,7 @@ from keysieve.compute.neighbors import NeighborIndex, kmeans
 from keysieve.compute.shortlist import PARTNERS, most_similar, shortlist_pairs, signatures
 from keysieve.compute.sift import ScaleSpace
 from keysieve.compute.threads import parallel_map
+from keysieve.compute.timing import not_timed
 from keysieve.compute.two_view import Tracks, TwoViews, link_tracks, verify
 from keysieve.compute.verification import PointTable, WordPoints
 from keysieve.contracts.context import Collection, Context, ImageModel, Needs
@@ -133,6 +134,7 @@ __all__ = [
     "make_plugin",
     "most_similar",
     "nested",
+    "not_timed",
     "option",
     "parallel_map",
     "photos_in",

@@ -16,7 +16,9 @@ NAMES = {
     kind: [name for name, cls in classes.items() if registry().sources[cls] == "keysieve"]
     for kind, classes in registry().classes.items()
 }
-DETECTORS = [name for name in NAMES["detector"] if name != "imported"]
+# Those that need files have tests of their own.
+DETECTORS = [name for name in NAMES["detector"] if name not in ("imported", "aliked")]
+NAMES["matcher"].remove("lightglue")
 OPTIONS = {
     "vlad": {"clusters": 4},
     "fisher": {"clusters": 4},

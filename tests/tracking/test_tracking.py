@@ -7,11 +7,12 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
+import keysieve
 from fake_runs import write_run
 from keysieve.core.errors import KeysieveError
 from keysieve.tracking import sync
@@ -200,3 +201,58 @@ def test_the_dashboard_serves_a_moved_folder_and_takes_runs_that_missed_it(
         server.send_signal(signal.SIGTERM)
         server.wait(20)
     listen(port).close()
+
+
+@contextmanager
+def tracking_server(folder):
+    """MLflow's own server on loopback, which also takes the artifacts."""
+    with listen(0) as free:
+        address = f"http://127.0.0.1:{(port := free.getsockname()[1])}"
+    command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
+    command += ["--backend-store-uri", LocalStore(folder).uri]
+    quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
+    quiet["MLFLOW_MODEL_CATALOG_URI"] = ""
+    server = subprocess.Popen(command, cwd=folder, env=os.environ | quiet, start_new_session=True)
+    try:
+        for _ in range(600):
+            assert server.poll() is None
+            with suppress(OSError):
+                urllib.request.urlopen(f"{address}/health", timeout=120).close()
+                break
+            time.sleep(0.2)
+        yield address
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_a_real_server_gets_each_run_in_the_experiment_that_was_named(
+    shell, small, tmp_path, empty_store, monkeypatch
+):
+    from mlflow import MlflowClient
+
+    def names_in(experiment):
+        runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+        return {run.info.run_name.partition(" 20")[0]: run.info for run in runs}
+
+    (remote := tmp_path / "remote").mkdir()
+    shutil.copy(empty_store.database, remote)
+    options = *small["vgg"], "controls=[]", "pictures=1"
+    keysieve.evaluate(*options, "name=earlier", mlflow=False)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/Users/a b/first")
+    keysieve.evaluate(*options, "name=first", mlflow=False)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "/Shared/second")
+    with tracking_server(remote) as address:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+        shell("-m", *options, "name=own", "mlflow_experiment=2024, 1.10")
+        client = MlflowClient(address)
+        assert names_in("/Users/a b/first").keys() == {"first"}
+        assert names_in("/Shared/second").keys() == {"earlier"}
+        runs = names_in("2024, 1.10")
+        assert {name: run.status for name, run in runs.items()} == dict.fromkeys(
+            ("own", "sweep"), "FINISHED"
+        )
+        assert 0 < client.get_run(runs["own"].run_id).data.metrics["precision"] <= 1
+        files = {file.path for file in client.list_artifacts(runs["own"].run_id)}
+        assert files == {"result.json", "config.yaml", "items.csv", "pictures"}
+    assert not (tmp_path / "outputs/mlflow.db").exists()

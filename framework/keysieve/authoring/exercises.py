@@ -100,6 +100,8 @@ def detector_cases(detector: Detector, samples: Samples) -> Cases:
 
 
 def matcher_cases(matcher: Matcher, samples: Samples) -> Cases:
+    matcher = matcher.for_detector(samples.workspace.detector)
+
     def match(first: Photo, second: Photo) -> list[Any]:
         reference, target = (KeptPoints(View(photo), None) for photo in (first, second))
         return [matching_work(samples.workspace, matcher, reference, target, 0)()]

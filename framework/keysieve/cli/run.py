@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from keysieve.core.errors import KeysieveError
+
 if TYPE_CHECKING:
     from keysieve.experiments.compose import Grid
+    from keysieve.runs.results import Result
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,9 +40,11 @@ def run(args: Namespace) -> int:
     if args.cfg:
         print(yaml.safe_dump(grids[0].first()[0], sort_keys=False, allow_unicode=True), end="")
         return 0
-    experiment = grids[0].experiment
-    if args.multirun or experiment.sweeps or "sweeper" in experiment.values.get("hydra", {}):
+    is_asked = args.multirun or "hydra.mode=MULTIRUN" in args.overrides
+    if is_asked or all(grid.experiment.is_sweep for grid in grids):
         return _sweep(grids)
+    if len(grids) > 1:
+        raise KeysieveError("Several experiments are a sweep. Run them with `keysieve -m`.")
     result = jobs.run_config(grids[0].only())
     terminal.show_run(result)
     mirror(result.folder.parents[1])
@@ -49,19 +54,42 @@ def run(args: Namespace) -> int:
 def _sweep(grids: Sequence["Grid"]) -> int:
     from keysieve.cli import terminal
     from keysieve.experiments.sweep import results_of, run_grids
-    from keysieve.report import may_replace, write_report
     from keysieve.runs.plan import Plan
     from keysieve.runs.records import new_id
-    from keysieve.tracking import mirror
 
     plan = Plan.from_config(grids[0].first()[0])
     swept = [o.key for grid in grids for o in grid.overrides if len(o.values) > 1]
     if len(grids) == 1 and not any(key.startswith("dataset") for key in swept):
         plan.dataset.load(plan.settings.seed)  # A missing folder is one message, not one a job.
     sweep, output = new_id(), plan.settings.output_folder
-    run_grids(grids, sweep, output, terminal.show_job)
+    try:
+        best = run_grids(grids, sweep, output, terminal.show_job)
+    except BaseException as error:
+        _tell_mlflow(
+            results_of(sweep, output), "FAILED" if isinstance(error, Exception) else "KILLED"
+        )
+        raise
     results = results_of(sweep, output)
     terminal.show_sweep(results)
+    terminal.show_best(best, results)
+    _write_report(results, sweep, output)
+    has_failed = any(result.status == "failed" for result in results)
+    _tell_mlflow(results, "FAILED" if has_failed else "FINISHED")
+    return int(has_failed)
+
+
+def _tell_mlflow(results: Sequence["Result"], status: str) -> None:
+    from keysieve.tracking import end_sweep, mirror
+
+    for folder, sweep in dict.fromkeys((r.folder.parents[1], r.sweep) for r in results):
+        end_sweep(folder, sweep, status)
+        if status != "KILLED":  # Ctrl-C should stop at once. The next sync sends it.
+            mirror(folder)
+
+
+def _write_report(results: Sequence["Result"], sweep: str, output: Path) -> None:
+    from keysieve.report import may_replace, write_report
+
     if any(result.status == "finished" for result in results):
         page = output / "sweeps" / sweep / "report.html"
         write_report(results, page)
@@ -69,9 +97,6 @@ def _sweep(grids: Sequence["Grid"]) -> int:
             _copy(page, latest)
             page = latest
         print(f"Report: {page}")
-    for folder in dict.fromkeys(result.folder.parents[1] for result in results):
-        mirror(folder)
-    return int(any(result.status == "failed" for result in results))
 
 
 def _copy(source: Path, target: Path) -> None:

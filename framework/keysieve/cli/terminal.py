@@ -1,7 +1,9 @@
 """What runs and sweeps print. Names go out as plain text, never as markup."""
 
+import shlex
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -12,6 +14,9 @@ from keysieve.contracts.datasets import MIN_GROUPS
 from keysieve.core.errors import warn
 from keysieve.runs.measures import MINUS, Measure, count
 from keysieve.runs.results import Result
+
+if TYPE_CHECKING:
+    from keysieve.experiments.objectives import Best
 
 _SIZES = ("keypoints_kept", "kept_fraction", "storage_bytes", "storage_saved")
 _NOT_STAGES = (
@@ -170,3 +175,17 @@ def show_sweep(results: Sequence[Result]) -> None:
         for error in dict.fromkeys(result.error for result in failed):
             jobs = "; ".join(result.name for result in failed if result.error == error)
             print(f"  {jobs}\n    {error}", file=sys.stderr)
+
+
+def show_best(best: Sequence["Best"], results: Sequence[Result]) -> None:
+    """What a sweeper found: the best options, or with several objectives, all unbeaten ones."""
+    if not best:
+        return
+    measure = next(result for result in results if result.status == "finished").measure
+    print(f"The best of {count(len(results), 'trial')}:")
+    for overrides, objectives in best:
+        scores = (f"{name} {measure(name).text(value)}" for name, value in objectives.items())
+        print(f"  {shlex.join(overrides)}: {', '.join(scores)}")
+    print(
+        "These options were chosen on this data, which flatters them. Confirm them on other data."
+    )

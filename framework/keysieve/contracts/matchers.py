@@ -5,6 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from keysieve.contracts.detectors import Detector
 from keysieve.contracts.plugin import Plugin
 from keysieve.core.arrays import Array, numbers
 from keysieve.core.errors import KeysieveError
@@ -32,6 +33,10 @@ class Matcher(Plugin, ABC):
 
     def for_task(self, task: str) -> Self:
         """This matcher with any defaults that depend on the task of that name filled in."""
+        return self
+
+    def for_detector(self, detector: Detector) -> Self:
+        """This matcher with any defaults that depend on the detector filled in, or an error."""
         return self
 
     @abstractmethod

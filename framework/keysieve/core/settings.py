@@ -70,6 +70,12 @@ class Settings:
     save_matches: bool = option(False, "Write matches.npz in the run's folder.")
     pictures: int = option(3, "Pictures of each kind kept with the run.", minimum=0)
     name: str | None = option(None, "The run's name. Unset: made from its options.")
+    objective: str | list[str] | None = option(
+        None, "The metric or metrics that a job gives its sweeper. Unset: the primary one."
+    )
+    mlflow_experiment: str | None = option(
+        None, "MLflow's experiment. Unset: MLFLOW_EXPERIMENT_NAME, or else one for each benchmark."
+    )
     output: str = option("outputs", "The folder for runs, the report and the MLflow store.")
     cache: str | None = option(None, "The cache folder. Unset: <output>/cache.")
     cache_limit: float | None = option(

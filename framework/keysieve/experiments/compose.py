@@ -1,5 +1,6 @@
 """Puts the plugins in Hydra's ConfigStore, and composes a config from overrides."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +19,13 @@ from keysieve.core.errors import KeysieveError
 from keysieve.core.options import options_of
 from keysieve.core.settings import Settings
 from keysieve.experiments.overrides import Override, check_overrides, parse_override
-from keysieve.experiments.presets import CONF, Experiment, find_experiment, read_experiment
+from keysieve.experiments.presets import (
+    CONF,
+    Experiment,
+    experiment_names,
+    find_experiment,
+    read_experiment,
+)
 
 
 def plain(config: DictConfig) -> dict[str, Any]:
@@ -60,26 +67,29 @@ class Grid:
 
     @classmethod
     def parse(cls, arguments: Sequence[str], folders: Sequence[Path] = ()) -> list[Self]:
-        """One grid, or one for each of the `sweeps` of the experiment that `arguments` name."""
-        experiment, overrides = Experiment(), {}
+        """A grid for each experiment that `arguments` name, and for each of its `sweeps`."""
+        experiments, overrides = [Experiment()], []
         for argument in arguments:
-            key, _, name = argument.partition("=")
-            if key.lstrip("+") == "experiment":
-                experiment = read_experiment(find_experiment(name.strip("'\""), folders))
+            if argument.partition("=")[0].lstrip("+") == "experiment":
+                names = parse_override(argument, experiment_names(folders)).values
+                experiments = [read_experiment(find_experiment(str(n), folders)) for n in names]
             else:
-                override = parse_override(argument)
-                overrides[override.slot or override.key] = override
+                overrides.append(parse_override(argument))
         grids = []
-        for sweep in experiment.sweeps or [[]]:
-            merged = {override.slot or override.key: override for override in sweep} | overrides
-            grids.append(cls(experiment, [*_dataset_for(merged, experiment), *merged.values()]))
-            check_overrides(grids[-1].overrides, experiment.chosen)
+        for experiment in experiments:
+            for sweep in experiment.sweeps or [[]]:
+                merged = {
+                    o.slot or o.key: o for o in (*experiment.search_space, *sweep, *overrides)
+                }
+                grids.append(cls(experiment, [*_dataset_for(merged, experiment), *merged.values()]))
+                check_overrides(grids[-1].overrides, experiment.chosen)
         return grids
 
     def arguments(self, *, first_only: bool = False) -> list[str]:
         """Fill the ConfigStore, and give the overrides for Hydra."""
         store = ConfigStore.instance()
-        store.store("settings", options_of(Settings()), package="_global_")
+        named = {"mlflow_experiment": os.environ.get("MLFLOW_EXPERIMENT_NAME") or None}
+        store.store("settings", options_of(Settings()) | named, package="_global_")
         for kind, classes in registry().classes.items():
             for name, plugin in classes.items():
                 store.store(name, describe(plugin()), group=kind)

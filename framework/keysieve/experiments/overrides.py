@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString, Transformer
+from hydra.core.override_parser.types import Glob, IntervalSweep, Quote, QuotedString, Transformer
 from hydra.errors import HydraException
 
 from keysieve.contracts.registry import KINDS, make_plugin, registry
@@ -16,7 +16,7 @@ from keysieve.core.options import build_options, text_options
 from keysieve.core.settings import Settings
 from keysieve.runs.plan import SLOTS
 
-_NEVER_SWEPT = ("output", "cache", "save_selector", "name", "scheduler")
+_NEVER_SWEPT = ("output", "cache", "save_selector", "name", "scheduler", "mlflow_experiment")
 
 
 def group_of(slot: str) -> str:
@@ -39,11 +39,16 @@ def quoted(text: str) -> str:
 
 @dataclass(frozen=True)
 class Override:
-    """A key and its values: one, or several in a sweep. `text` is their form for Hydra."""
+    """A key and its values: one, or several in a sweep. `text` is their form for Hydra.
+
+    Attributes:
+        is_interval: A sweeper chooses among all numbers between its two `values`.
+    """
 
     key: str
     text: str
     values: Sequence[Any]
+    is_interval: bool = False
 
     @property
     def slot(self) -> str | None:
@@ -60,16 +65,23 @@ class Override:
         key = (
             group_of(self.slot) if self.slot else self.key if self.is_for_hydra else f"++{self.key}"
         )
+        if first_only and self.is_interval:
+            return f"{key}={self.values[0]}"
         if first_only and len(self.values) > 1:
             swept = OverridesParser.create().parse_override(f"key={self.text}")
             return f"{key}={next(swept.sweep_string_iterator())}"
         return f"{key}={self.text}"
 
 
-def _values(text: str) -> list[Any] | None:
+def _parsed(text: str) -> Any:
     try:
-        parsed = OverridesParser.create().parse_override(f"key={text}")
+        return OverridesParser.create().parse_override(f"key={text}")
     except HydraException:
+        return None
+
+
+def _values(text: str) -> list[Any] | None:
+    if (parsed := _parsed(text)) is None:
         return None
     if not parsed.is_sweep_override():
         return [parsed.value()]
@@ -93,12 +105,31 @@ def _existing_paths(text: str) -> list[str] | None:
     return None
 
 
-def parse_override(argument: str) -> Override:
-    """Read `key=value`. Paths need no quoting, whatever characters they hold."""
+def _globbed(key: str, text: str, pattern: Glob, names: Iterable[str]) -> Override:
+    if slot := Override(key, text, ()).slot:
+        names = registry().classes[SLOTS[slot]]
+    if not (names := sorted(names)):
+        raise KeysieveError(f"{key}={text}: glob() chooses among plugins or experiments.")
+    if not (chosen := pattern.filter(names)):
+        raise KeysieveError(f"{key}={text} matches none of {', '.join(names)}.")
+    return Override(key, ",".join(chosen), chosen)
+
+
+def parse_override(argument: str, names: Iterable[str] = ()) -> Override:
+    """Read `key=value`. Paths need no quoting, whatever characters they hold.
+
+    Args:
+        names: What `glob()` chooses among, if the key is not a plugin's.
+    """
     key, equals, text = argument.partition("=")
     if not equals or not key.lstrip("+"):
         raise KeysieveError(f"'{argument}' is not of the form key=value. See `keysieve --help`.")
     key = key if key.lstrip("+").startswith("hydra") else key.lstrip("+")
+    sweep = parsed.value() if (parsed := _parsed(text)) and not _exists(text) else None
+    if isinstance(sweep, IntervalSweep):
+        return Override(key, text, [sweep.start, sweep.end], is_interval=True)
+    if isinstance(sweep, Glob):
+        return _globbed(key, text, sweep, names)
     values, paths = _values(text), _existing_paths(text)
     if paths is None and (values is None or key in _NEVER_SWEPT):
         is_deliberate = values is not None and (text[:1] in "'\"" or "${" in text or text == "null")

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,12 +35,20 @@ class Experiment:
         values: Its other keys, plugins' options among them.
         defaults: Entries of its Hydra defaults list that choose no plugin, such as a launcher.
         sweeps: Lists of overrides, each of which is run as a sweep of its own.
+        search_space: Its `hydra.sweeper.params`, which every sweep has.
     """
 
     plugins: dict[str, str] = field(default_factory=dict)
     values: dict[str, Any] = field(default_factory=dict)
     defaults: list[Any] = field(default_factory=list)
     sweeps: list[list[Override]] = field(default_factory=list)
+    search_space: list[Override] = field(default_factory=list)
+
+    @property
+    def is_sweep(self) -> bool:
+        """Whether it runs as a sweep without `-m`."""
+        hydra = self.values.get("hydra") or {}
+        return bool(self.sweeps) or "sweeper" in hydra or hydra.get("mode") == "MULTIRUN"
 
     @property
     def chosen(self) -> dict[str, str]:
@@ -64,6 +72,17 @@ class Experiment:
 def presets() -> dict[str, Path]:
     """The experiments that ship with keysieve, by name."""
     return {path.stem: path for path in sorted((CONF / "experiment").glob("*.yaml"))}
+
+
+def experiment_names(folders: Sequence[Path]) -> set[str]:
+    """The names of the presets, and of the experiment files in `folders`."""
+    files = (
+        f
+        for folder in folders
+        for part in ("experiment", ".")
+        for f in (folder / part).glob("*.y*ml")
+    )
+    return {*presets(), *(file.stem for file in files)}
 
 
 def find_experiment(name: str, folders: Sequence[Path] = ()) -> Path:
@@ -153,7 +172,8 @@ def _experiment(given: Mapping[Any, Any]) -> Experiment:
         if slot in SLOTS:
             experiment.values.setdefault(slot, {}).setdefault("name", name)
         elif slot not in ("_self_", "config"):
-            experiment.defaults.append(entry)
+            is_hydras = re.fullmatch(r"(?:override )? */?(hydra/.*)", str(group))
+            experiment.defaults.append({f"override /{is_hydras[1]}": name} if is_hydras else entry)
     for slot, kind in SLOTS.items():
         options = experiment.values.pop(slot, {})
         if (name := options.pop("name", None)) is not None:
@@ -161,4 +181,23 @@ def _experiment(given: Mapping[Any, Any]) -> Experiment:
         if options:
             experiment.values[slot] = options
     experiment.sweeps = _sweeps(experiment.values.pop("sweeps", None))
+    experiment.search_space = _search_space(experiment.values.get("hydra") or {})
     return experiment
+
+
+def _search_space(hydra: Any) -> list[Override]:
+    """Take `params` out of Hydra's settings, to be checked and passed as other overrides are."""
+    try:
+        params = hydra.get("sweeper", {}).pop("params", None) or {}
+        return [parse_override(f"{key}={value}") for key, value in _flat(params)]
+    except AttributeError:
+        raise KeysieveError("`hydra.sweeper.params` must hold `option: values` lines") from None
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted key of nested values, with its value."""
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -10,6 +10,11 @@ from keysieve.core.arrays import Array
 from keysieve.core.geometry import Size, corners, resize, size_of
 
 
+def _scaling(source: Size, target: Size) -> Array:
+    sx, sy = np.divide(target, source)
+    return np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
+
+
 @dataclass(frozen=True)
 class Warp:
     """A recipe for another view: a homography, then blur, a change of light, and noise."""
@@ -47,6 +52,13 @@ class Warp:
             seed=int(rng.integers(2**32)),
         )
 
+    @classmethod
+    def resizing(cls, source_size: Size, size: Size) -> Self:
+        """The whole image at another size, and otherwise unchanged."""
+        return cls(
+            source_size, size, tuple(_scaling(source_size, size).ravel().tolist()), 0, 1, 0, 0
+        )
+
     @property
     def homography(self) -> Array:
         """The 3x3 map from positions in the source to positions in the view."""
@@ -56,8 +68,7 @@ class Warp:
         """Render the view of a grey or colour image."""
         # warpPerspective only interpolates, so a much larger source is shrunk first.
         small = resize(image, self.size)
-        sx, sy = np.divide(self.source_size, size_of(small))
-        enlarge = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
+        enlarge = _scaling(size_of(small), self.source_size)
         view = cv2.warpPerspective(small, self.homography @ enlarge, self.size)
         if self.blur > 0:
             view = cv2.GaussianBlur(view, (0, 0), self.blur)

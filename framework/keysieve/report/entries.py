@@ -18,7 +18,7 @@ from keysieve.runs.results import Result
 
 # The benchmark's digest already stands for what is in dataset.root, and for what was skipped.
 _NOT_EXPERIMENTAL = {
-    "cache_limit",
+    *("cache_limit", "objective", "mlflow_experiment"),
     *("output", "cache", "workers", "scheduler", "save_rankings", "pictures", "name", "figures"),
     *("seed", "dataset.root", "save_selector", "skip_unreadable", "save_matches"),
 }

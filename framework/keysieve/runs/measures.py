@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Literal
 
 from keysieve.contracts.metrics import Metric
-from keysieve.core.errors import KeysieveError
+from keysieve.core.errors import KeysieveError, suggestion
 
 MISSING = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
@@ -114,6 +114,18 @@ def measures_of(metrics: Sequence[Metric]) -> dict[str, Measure]:
 
 def find_measure(name: str, known: Mapping[str, Measure]) -> Measure:
     """The measure of any name: a metric's, a cost's, or either with a control after it."""
+    return _found(name, known) or Measure(name, name.replace("_", " "))
+
+
+def known_measure(name: str, known: Mapping[str, Measure]) -> Measure:
+    """As `find_measure`, for a name that a user gave as the objective."""
+    if (measure := _found(name, known)) is None:
+        hint = suggestion(name, [*known, *_COSTS])
+        raise KeysieveError(f"objective={name} is not a metric of this task. {hint}")
+    return measure
+
+
+def _found(name: str, known: Mapping[str, Measure]) -> Measure | None:
     if found := known.get(name) or _COSTS.get(name):
         return found
     if stage := _TIME.fullmatch(name):
@@ -126,4 +138,4 @@ def find_measure(name: str, known: Mapping[str, Measure]) -> Measure:
     if parts := re.fullmatch(r"(.+)_(vs|of)_(.+)", name):
         base = find_measure(parts[1], known)
         return replace(base, name=name, label=f"{base.label} {parts[2]} {parts[3]}")
-    return Measure(name, name.replace("_", " "))
+    return None

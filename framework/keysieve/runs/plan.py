@@ -97,7 +97,7 @@ class Plan:
             plugins["dataset"],
             plugins["detector"],
             _selector_plan(selectors, settings),
-            plugins["matcher"],
+            plugins["matcher"].for_detector(plugins["detector"]),
             plugins["encoder"],
             plugins["reducer"],
             {name: make_plugin(Selector, name) for name in settings.controls},

@@ -2,8 +2,9 @@
 
 import hashlib
 import itertools
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -40,12 +41,11 @@ class Sender:
     def send(self, result: Result) -> None:
         """Create the result's run, or complete it."""
         experiment = self._experiment(result)
-        start = round(datetime.fromisoformat(result.started).timestamp() * 1000)
+        start = _start(result)
         end = start + round(result.metrics.get("time_wall_s", 0) * 1000)
         tags = _tags(result)
         if result.sweep:
-            name = f"sweep {result.sweep}"
-            parent = self._ended_run(experiment, name, name, {"sweep": result.sweep}, start, start)
+            parent = self._parent(experiment, result.sweep, start)
             if parent.info.lifecycle_stage == "active":
                 tags["mlflow.parentRunId"] = parent.info.run_id
         identity = f"{result.id} {result.started}"
@@ -66,8 +66,19 @@ class Sender:
         if (pictures := result.folder / "pictures").is_dir():
             self._client.log_artifacts(run.info.run_id, str(pictures), "pictures")
 
+    def end_sweep(self, jobs: Iterable[Result], status: str) -> None:
+        """Set the status of the parent runs of jobs that have been sent."""
+        for result in {_experiment_name(result): result for result in jobs}.values():
+            parent = self._parent(self._experiment(result), result.sweep, _start(result)).info
+            if parent.lifecycle_stage == "active":
+                self._client.set_terminated(parent.run_id, status, parent.end_time)
+
+    def _parent(self, experiment: str, sweep: str, start: int) -> Run:
+        name = f"sweep {sweep}"
+        return self._ended_run(experiment, name, name, {"sweep": sweep}, start, start)
+
     def _experiment(self, result: Result) -> str:
-        """One experiment per benchmark, so that a table of runs is a fair comparison."""
+        """The one that was named, or else the benchmark's, whose runs compare fairly."""
         # A deleted experiment keeps its name, so its successor takes a number.
         for number in itertools.count(1):
             name = _experiment_name(result) + (f" ({number})" if number > 1 else "")
@@ -110,6 +121,10 @@ class Sender:
         return run
 
 
+def _start(result: Result) -> int:
+    return round(datetime.fromisoformat(result.started).timestamp() * 1000)
+
+
 def _experiment_tags(result: Result) -> dict[str, str]:
     tags = {"mlflow.experimentKind": "custom_model_development"}
     if not result.primary:
@@ -136,6 +151,8 @@ def _metrics(result: Result) -> dict[str, float]:
 
 
 def _experiment_name(result: Result) -> str:
+    if named := result.config.get("mlflow_experiment") or os.environ.get("MLFLOW_EXPERIMENT_NAME"):
+        return _text(named)
     dataset = result.provenance.get("dataset", {})
     name = _text(dataset.get("name") or result.options().get("dataset", "keysieve"))[:100]
     if not result.benchmark:

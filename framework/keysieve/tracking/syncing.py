@@ -8,11 +8,13 @@ import hashlib
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from keysieve.core.errors import warn
+from keysieve.core.errors import KeysieveError, warn
+from keysieve.core.files import atomically, mark_own
 from keysieve.runs.results import RESULT_FILE, Result
 from keysieve.tracking.environment import quiet_mlflow
 from keysieve.tracking.internals import follow_move
@@ -25,6 +27,15 @@ def mirror(output: Path) -> None:
     """Send new runs to MLflow. A failure costs no result, so it is only a warning."""
     for warning in sync(output):
         warn(warning)
+
+
+def end_sweep(output: Path, sweep: str, status: str) -> None:
+    """Have the next sync mark a sweep's parent run as "FAILED" or "KILLED", if it was."""
+    if status != "FINISHED":
+        with suppress(OSError):  # No failure of the mirror may hide the sweep's own.
+            mark_own(output / "sweeps")
+            with atomically(output / "sweeps" / f"{sweep}.{status}") as marker:
+                marker.touch()
 
 
 def sync(output: Path) -> list[str]:
@@ -63,7 +74,9 @@ def _sync(output: Path, uri: str) -> list[str]:
             follow_move(store.database, store.artifacts_uri)
         receipts.mkdir(exist_ok=True)
         pending = _pending(output / "runs", receipts)
-        if not pending:
+        markers = (f for s in ("FAILED", "KILLED") for f in output.glob(f"sweeps/*.{s}"))
+        stopped = [marker for marker in markers if not (receipts / marker.name).exists()]
+        if not pending and not stopped:
             return []
 
         from keysieve.tracking.sender import Sender
@@ -78,6 +91,15 @@ def _sync(output: Path, uri: str) -> list[str]:
                 # One bad run must not hold up the rest, but a dead server ends the attempt.
                 sender.check_connection()
                 problems.append(_without_passwords(f"{folder} is not in MLflow: {_brief(error)}"))
+        for marker in stopped:
+            jobs = (
+                folder
+                for folder in output.glob(f"runs/{marker.stem}-*")
+                if (receipts / folder.name).exists()
+            )
+            with suppress(KeysieveError):  # A run that has been damaged since it was sent.
+                sender.end_sweep(map(Result.load, jobs), marker.suffix[1:])
+            (receipts / marker.name).touch()
         return problems
 
 

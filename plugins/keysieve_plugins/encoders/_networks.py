@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from keysieve.api import KeysieveError, file_digest
+from keysieve_plugins._learned import on_device
 
 _loading = threading.Lock()
 
@@ -61,12 +62,7 @@ def _load(name: str, file: Path | None, _content: str | None, device: str) -> An
             "`weights` must name a state dict of that backbone."
         ) from error
     # Convolutions are quickest with the channels last, which is also how images are stored.
-    layout: dict[str, Any] = {"memory_format": torch.channels_last}
-    try:
-        return net.eval().to(device, **layout)
-    except (RuntimeError, AssertionError) as error:
-        reason = str(error).partition("\n")[0][:160]
-        raise KeysieveError(f"device={device} can't be used ({reason}). Try device=cpu.") from error
+    return on_device(net, device, memory_format=torch.channels_last)
 
 
 def _config(name: str) -> Any:

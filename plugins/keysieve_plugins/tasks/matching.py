@@ -20,11 +20,12 @@ from keysieve.api import (
     Split,
     Task,
     TaskContext,
+    option,
     project,
 )
 
 TOLERANCE = 3.0
-"""Pixels of the original target within which a match is an inlier, or is correct."""
+"""Pixels of the original target within which a match is correct."""
 
 _INLIERS_BY_CHANCE = 10  # RANSAC fits any four matches, and a few more fall in line.
 
@@ -42,11 +43,15 @@ class Matching(Task):
     allows_partners: ClassVar[bool] = False
     item_noun: ClassVar[str] = "pair"
     stage: ClassVar[str] = "verify"
+    estimator: str = option("opencv", "Whose RANSAC to run.", choices=("opencv", "poselib"))
+    threshold: float = option(TOLERANCE, "RANSAC's limit for an inlier, in pixels.", minimum=0.01)
 
     def predict(self, pair: Pair, context: TaskContext) -> Record:
         matches = self.answer(pair, context)
         rng = context.rng(pair.reference, pair.target)
-        homography, inliers = ransac(matches.reference_xy, matches.target_xy, rng)
+        homography, inliers = ransac(
+            matches.reference_xy, matches.target_xy, rng, self.estimator, self.threshold
+        )
         return matches._asdict() | {"homography": homography, "inliers": inliers}
 
     def answer(self, pair: Pair, context: TaskContext) -> MatchedPoints:
@@ -91,7 +96,13 @@ def save_matches(ids: Sequence[str], predictions: Sequence[Record], folder: Path
     np.savez(folder / "matches.npz", **arrays)
 
 
-def ransac(source: Array, target: Array, rng: np.random.Generator) -> tuple[Array | None, Array]:
+def ransac(
+    source: Array,
+    target: Array,
+    rng: np.random.Generator,
+    estimator: str = "opencv",
+    threshold: float = TOLERANCE,
+) -> tuple[Array | None, Array]:
     """A homography, or None, and the mask of its inliers.
 
     OpenCV ignores seeds here but depends on the order of matches, so they are put in a canonical
@@ -101,7 +112,14 @@ def ransac(source: Array, target: Array, rng: np.random.Generator) -> tuple[Arra
     if len(source) < 4:
         return None, inliers
     order = rng.permutation(np.lexsort(np.hstack([source, target]).T))
-    estimate, mask = cv2.findHomography(source[order], target[order], cv2.RANSAC, TOLERANCE)
+    if estimator == "poselib":
+        import poselib
+
+        ends = source[order].astype(np.float64), target[order].astype(np.float64)
+        estimate, found = poselib.estimate_homography(*ends, {"max_reproj_error": threshold}, {})
+        estimate, mask = estimate if found["num_inliers"] >= 4 else None, np.array(found["inliers"])
+    else:
+        estimate, mask = cv2.findHomography(source[order], target[order], cv2.RANSAC, threshold)
     if estimate is not None:
         inliers[order] = mask.ravel()
     return estimate if estimate is not None and np.isfinite(estimate).all() else None, inliers
