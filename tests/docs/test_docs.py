@@ -25,7 +25,12 @@ from users import picture, save, turned
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 GUIDES = [page.stem for page in PAGES if "```sh" in page.read_text("utf-8")]
-EXTRAS = {"pipelines": "pycolmap", "scenes": "pycolmap", "encoders": "timm"}
+EXTRAS = {
+    "pipelines": "pycolmap",
+    "scenes": "pycolmap",
+    "encoders": "timm",
+    "experiments": "optuna",
+}
 # Installs into the test's own folder, so that the environment stays as it is.
 PRELUDE = """
 pip() { python -m uv pip install --quiet --no-deps --target "$PYTHONPATH" "${@: -1}"; }

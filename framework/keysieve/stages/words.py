@@ -1,5 +1,6 @@
 """Finds each keypoint's nearest visual words, behind the cache."""
 
+import threading
 from contextlib import nullcontext
 
 from keysieve.compute.threads import as_one_task
@@ -13,6 +14,16 @@ from keysieve.storage.cache import CacheEntry
 _LONG_FROM = 10
 
 
+class _Held(threading.local):
+    """The last long lists that stayed off the disk. The thread that found them selects next."""
+
+    key = ""
+    entry: CacheEntry
+
+
+_held = _Held()
+
+
 def assigned(workspace: Workspace, photo: Photo, vocabulary: Vocabulary, count: int) -> CacheEntry:
     """The "ids" and "distances" of at least each keypoint's `count` nearest words.
 
@@ -24,6 +35,9 @@ def assigned(workspace: Workspace, photo: Photo, vocabulary: Vocabulary, count: 
         return joined(workspace.features_key(photo), vocabulary.key, search)
 
     cache, count = workspace.cache, vocabulary.searched(count)
+    is_held = count >= _LONG_FROM and not workspace.keeps_long_lists
+    if is_held and _held.key == key(count):
+        return _held.entry
     if (entry := cache.find("words", key(count))) is not None:
         return entry
     descriptors, few = workspace.features(photo).descriptors, vocabulary.searched(1)
@@ -34,5 +48,7 @@ def assigned(workspace: Workspace, photo: Photo, vocabulary: Vocabulary, count: 
             ids, distances = index.narrowed(vocabulary.embed(descriptors), words, few)
             alone = seconds * index.share_seen(few) / index.share_seen(count)
             cache.put("words", key(few), {"ids": ids, "distances": distances}, alone)
-    store = cache.put if count < _LONG_FROM or workspace.keeps_long_lists else cache.hold
-    return store("words", key(count), words._asdict(), seconds)
+    if not is_held:
+        return cache.put("words", key(count), words._asdict(), seconds)
+    _held.key, _held.entry = key(count), CacheEntry.of(words._asdict(), seconds)
+    return _held.entry

@@ -116,12 +116,11 @@ def _charge(entry: CacheEntry) -> int:
 
 recent: LRUCache[tuple[Path, str, str], CacheEntry] = LRUCache(_REMEMBERED_BYTES, _charge)
 """The entries used last, so that the jobs of a sweep don't read them again."""
-_recent_lock = threading.Lock()
 written: Counter[Path] = Counter()
 """The bytes that this process has added to each cache folder."""
 
 
-@cached(recent, key=lambda *name: name, lock=_recent_lock)
+@cached(recent, key=lambda *name: name, lock=threading.Lock())
 def _read(root: Path, stage: str, key: str) -> CacheEntry:
     path = root / f"{stage}/{key[:2]}/{key}"
     entry = CacheEntry.read(path)
@@ -161,16 +160,6 @@ class Cache:
             file.writelines(_serialised(record, seconds))
         entry = _read(self.root, stage, key)
         written[self.root] += entry.nbytes
-        return entry
-
-    def hold(self, stage: str, key: str, record: Record, seconds: float) -> CacheEntry:
-        """As `put`, for a bulky record that is needed only now: it stays off the disk."""
-        if self.root is None:
-            return self.put(stage, key, record, seconds)
-        self.computed[stage] += 1
-        entry = CacheEntry.of(record, seconds)
-        with _recent_lock:
-            recent[self.root, stage, key] = entry
         return entry
 
     def get(
