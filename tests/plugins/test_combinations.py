@@ -16,8 +16,8 @@ NAMES = {
     kind: [name for name, cls in classes.items() if registry().sources[cls] == "keysieve"]
     for kind, classes in registry().classes.items()
 }
-# Those that need files have tests of their own.
-DETECTORS = [name for name in NAMES["detector"] if name not in ("imported", "aliked")]
+# Those that need files have tests of their own, and `sift` gives what `fast_sift` does.
+DETECTORS = [name for name in NAMES["detector"] if name not in ("imported", "aliked", "sift")]
 NAMES["matcher"].remove("lightglue")
 OPTIONS = {
     "vlad": {"clusters": 4},
