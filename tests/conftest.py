@@ -1,9 +1,12 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
 
 from users import shell  # noqa: F401  (a fixture)
+
+gc.set_threshold(50_000)  # As the command does, for speed.
 
 
 @pytest.fixture(scope="session")

@@ -173,6 +173,9 @@ def test_a_faulty_experiment_names_the_cause(shell, tmp_path, text, message):
 def test_every_preset_composes(name):
     grids = Grid.parse([f"experiment={name}"])
     plans = [Plan.from_config(grid.first()[0]) for grid in grids]
+    if name == "hpatches_glue_factory":  # A protocol, which leaves the selector to the user.
+        assert [plan.dataset.shorter_side for plan in plans] == [480]
+        return
     assert grids[0].experiment.sweeps
     assert any(plan.selection.thins for plan in plans) or any(
         len(override.values) > 1 for grid in grids for override in grid.overrides

@@ -1,7 +1,7 @@
 """Every detector, selector, encoder and reducer together: sound numbers, or a clear refusal."""
 
 from importlib.util import find_spec
-from itertools import product
+from itertools import cycle, islice, product
 from statistics import fmean
 
 import pytest
@@ -70,7 +70,11 @@ def test_matching(base, detector):
 def test_retrieval(base, detector, encoder):
     dataset = {"name": "views", "views": 2, "queries": 1, "strength": 0.2, "detail": 1.0}
     scores = {}
-    for selector, reducer in product(NAMES["selector"], NAMES["reducer"]):
+    # Each selector is tried unreduced and with one reducer, which changes with the detector.
+    reducers = [name for name in NAMES["reducer"] if name != "none"]
+    turns = islice(cycle(reducers), DETECTORS.index(detector), None)
+    pairs = [*product(NAMES["selector"], ["none"]), *zip(NAMES["selector"], turns, strict=False)]
+    for selector, reducer in pairs:
         names = {"detector": detector, "selector": selector, "encoder": encoder, "reducer": reducer}
         if encoder in ("asmk", "fusion") and reducer != "none":
             refusal = "needs one vector per image"

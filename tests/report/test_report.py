@@ -266,7 +266,7 @@ def test_the_page_in_a_browser(run, tmp_path):
         for expected in (["90", "200", "500"], ["500", "200", "90"]):  # The best come first.
             board.get_by_role("button", name="points kept").click()
             assert board.locator("td:nth-child(5)").all_inner_texts() == expected
-        assert board.locator("td").first.text_content().startswith(HOSTILE)
+        assert board.locator("td:first-child").last.text_content().startswith(HOSTILE)
 
         page.locator(".tabs button").last.click()
         assert [panel.is_visible() for panel in page.locator(".panel").all()] == [0, 0, 1]
