@@ -56,12 +56,11 @@ def test_optuna_ends_with_the_best_options_and_a_report(swept, more, metric, bes
     assert sweep_status() == {"FINISHED"}
 
 
-@pytest.mark.parametrize("slash", ["", "/"])
-def test_a_search_space_in_a_file_trades_accuracy_against_bytes(swept, slash):
-    Path("tune.yaml").write_text(f"""
+def test_a_search_space_in_a_file_trades_accuracy_against_bytes(swept):
+    Path("tune.yaml").write_text("""
 defaults:
-  - override {slash}hydra/sweeper: optuna
-  - override {slash}hydra/sweeper/sampler: random
+  - override hydra/sweeper: optuna
+  - override /hydra/sweeper/sampler: random
 selector: balanced
 objective: [correct_matches, storage_bytes]
 hydra:

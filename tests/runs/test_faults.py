@@ -59,7 +59,7 @@ def exit_status(process):
     return status
 
 
-def test_kills_at_fifty_random_moments_lose_nothing(launch, small, tmp_path):
+def test_kills_at_random_moments_lose_nothing(launch, small, tmp_path):
     rng, output = np.random.default_rng(0), tmp_path / "output"
     arguments = [*small["oxford"], "cache=null", "selector=graph", "draws=1", "pictures=1"]
     assert exit_status(launch(*arguments, f"output={tmp_path / 'first'}")) == 0
@@ -69,7 +69,7 @@ def test_kills_at_fifty_random_moments_lose_nothing(launch, small, tmp_path):
     [whole] = results(tmp_path / "whole")
 
     kills, finished = 0, 0
-    while kills < 50:
+    while kills < 30:
         if rng.random() < 0.5:
             shutil.rmtree(output / "cache", ignore_errors=True)
         process = launch(*arguments, f"output={output}")

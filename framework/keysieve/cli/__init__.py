@@ -1,6 +1,5 @@
 """The `keysieve` command. It imports only the command that is asked for, so that it starts fast."""
 
-import atexit
 import gc
 import io
 import os
@@ -79,9 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # File names need not be valid text.
-    # Looking for cycles among the libraries' many objects would take a fifth of a short command.
+    # Looking for cycles among the libraries' many objects would take much of a short command.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _dispatch(sys.argv[1:] if arguments is None else arguments)
