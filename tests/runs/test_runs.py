@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import weakref
 from dataclasses import dataclass
 from typing import ClassVar
 from unittest.mock import ANY
@@ -13,7 +14,8 @@ import keysieve
 from keysieve import KeysieveError, Result
 from keysieve.api import Selector
 from keysieve.contracts.registry import registry
-from keysieve.storage.cache import recent
+from keysieve.stages.workspace import Workspace
+from keysieve.storage.cache import CacheEntry, recent
 from runs import landmarks, run, sequences, timeless, walked_ap
 from users import objects, picture, save
 
@@ -283,3 +285,21 @@ def test_nan_descriptors_name_the_plugin_and_the_image(small, tmp_path, register
     register(Faulty)
     with pytest.raises(KeysieveError, match=r"detector=faulty on s0/img1.png: NaN .* descriptors"):
         run(tmp_path, *small["vgg"], "detector=faulty")
+
+
+def test_a_run_never_holds_the_features_of_all_images(small, tmp_path, monkeypatch):
+    held, most, detected = [0], [0], Workspace.detected
+
+    def release():
+        held[0] -= 1
+
+    def counted(self, photo):
+        entry = CacheEntry.of(detected(self, photo), 0.001)
+        weakref.finalize(entry, release)
+        held[0] += 1
+        most[0] = max(most[0], held[0])
+        return entry
+
+    monkeypatch.setattr(Workspace, "detected", counted)
+    run(tmp_path, *small["oxford"], "selector=strongest", "workers=1")
+    assert 0 < most[0] <= 4  # Of 20.

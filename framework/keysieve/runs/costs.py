@@ -93,11 +93,11 @@ def _detection_seconds(chain: SelectorChain, predictions: Predictions) -> tuple[
     Where only kept points need describing, they are billed their share of that step.
     """
     workspace, thinning = predictions.predictor.workspace, predictions.thinning
-    entries = [workspace.detected(kept.view.photo) for kept in thinning.kept]
-    whole, saved = sum(entry.seconds for entry in entries), 0.0
-    if selects_bare(chain.selectors):
-        for entry, count in zip(entries, thinning.counts, strict=True):
-            saved += entry["describe_seconds"] * (1 - count / max(len(entry["xy"]), 1))
+    whole, saved, is_bare = 0.0, 0.0, selects_bare(chain.selectors)
+    for kept, count in zip(thinning.kept, thinning.counts, strict=True):
+        entry = workspace.detected(kept.view.photo)
+        whole += entry.seconds
+        saved += is_bare * entry["describe_seconds"] * (1 - count / max(len(entry["xy"]), 1))
     return whole - saved, whole
 
 
