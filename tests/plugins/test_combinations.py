@@ -66,13 +66,16 @@ def test_matching(base, detector):
         assert metrics["precision"] > 0.5, (selector, matcher)
 
 
-@pytest.mark.parametrize(("detector", "encoder"), list(product(DETECTORS, NAMES["encoder"])))
+@pytest.mark.parametrize(
+    ("detector", "encoder"), list(product(("fast_sift", "kaze", "orb"), NAMES["encoder"]))
+)
 def test_retrieval(base, detector, encoder):
+    """With descriptors of bytes, of floats and of bits."""
     dataset = {"name": "views", "views": 2, "queries": 1, "strength": 0.2, "detail": 1.0}
     scores = {}
-    # Each selector is tried unreduced and with one reducer, which changes with the detector.
+    # Each selector is tried unreduced and with one reducer, which changes with the encoder.
     reducers = [name for name in NAMES["reducer"] if name != "none"]
-    turns = islice(cycle(reducers), DETECTORS.index(detector), None)
+    turns = islice(cycle(reducers), NAMES["encoder"].index(encoder), None)
     pairs = [*product(NAMES["selector"], ["none"]), *zip(NAMES["selector"], turns, strict=False)]
     for selector, reducer in pairs:
         names = {"detector": detector, "selector": selector, "encoder": encoder, "reducer": reducer}

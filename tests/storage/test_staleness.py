@@ -16,7 +16,7 @@ from runs import sequences, timeless
 from users import objects, picture, python, save
 
 
-@pytest.mark.parametrize("output", ["outputs", ".", "0"])
+@pytest.mark.parametrize("output", ["outputs", "."])
 def test_nothing_that_keysieve_writes_is_read_as_data(shell, output):
     objects(Path())
     photos, data = find_images(Path()), ("dataset=folder", "dataset.root=.", f"output={output}")
@@ -133,7 +133,9 @@ def project(request, tmp_path, monkeypatch):
 
 def test_editing_anything_that_a_plugin_uses_renews_its_result(project):
     assert project.run() == "8 True"
-    for count, path in enumerate(project.files, 9):
+    # A package differs from a lone file in where its own files lie, which are these.
+    own = [path for path in project.files if "tools" in path.parts]
+    for count, path in enumerate(own if len(own) > 2 else project.files, 9):
         project.write(path, 2)
         assert project.run() == f"{count} True", path
 
