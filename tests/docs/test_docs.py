@@ -61,6 +61,11 @@ def test_a_guide_runs_in_an_empty_folder(tmp_path, name):
         "PYTHONPATH": str(tmp_path / "site"),
         "KEYSIEVE_PLUGINS": "",
     }
+    # Python's last search for cycles would add a tenth to each of these many commands.
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(
+        "import atexit, gc\natexit.register(gc.freeze)\n"
+    )
     scripts = [["bash", "-euc", PRELUDE + "".join(blocks(page, "sh"))]]
     if name != "plugins":  # Its Python is an excerpt of the example, which has its own test.
         scripts.append([sys.executable, "-c", "".join(blocks(page, "python"))])

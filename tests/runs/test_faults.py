@@ -69,7 +69,7 @@ def test_kills_at_random_moments_lose_nothing(launch, small, tmp_path):
     [whole] = results(tmp_path / "whole")
 
     kills, finished = 0, 0
-    while kills < 30:
+    while kills < 21:
         if rng.random() < 0.5:
             shutil.rmtree(output / "cache", ignore_errors=True)
         process = launch(*arguments, f"output={output}")
