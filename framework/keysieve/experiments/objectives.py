@@ -1,6 +1,6 @@
 """What a job gives its sweeper, and what the sweeper concludes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,25 +58,18 @@ class Best(NamedTuple):
     objectives: dict[str, float]
 
 
-def best_trials(folder: Path, results: Sequence[Result]) -> list[Best]:
+def best_trials(folder: Path, results: Iterable[Result]) -> list[Best]:
     """What Optuna's sweeper has left in the folder of the grid with these results, if anything."""
     if not (path := folder / "optimization_results.yaml").is_file():
         return []
     found = yaml.safe_load(path.read_text("utf-8"))
-    if found.get("name") != "optuna":
+    finished = next((result for result in results if result.status == "finished"), None)
+    if found.get("name") != "optuna" or finished is None:
         return []
     only = {"params": found.get("best_params"), "values": [found.get("best_value")]}
-    finished = next((result for result in results if result.status == "finished"), None)
-    if finished is None:
-        return []
-    names = _names(finished.config, finished.primary)
-    trials = {
-        tuple(f"{key.lstrip('+')}={value}" for key, value in trial["params"].items()): trial[
-            "values"
-        ]
-        for trial in sorted(found.get("solutions", [only]), key=lambda trial: trial["values"])
-    }
-    return [
-        Best([*options], dict(zip(names, values, strict=True)))
-        for options, values in trials.items()
-    ]
+    names, best = _names(finished.config, finished.primary), {}
+    for trial in sorted(found.get("solutions", [only]), key=lambda trial: trial["values"]):
+        overrides = [f"{key.lstrip('+')}={value}" for key, value in trial["params"].items()]
+        # Optuna may try the same options twice.
+        best[tuple(overrides)] = Best(overrides, dict(zip(names, trial["values"], strict=True)))
+    return [*best.values()]

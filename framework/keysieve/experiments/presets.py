@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from keysieve.core.settings import Settings
 from keysieve.core.texts import read_text
 from keysieve.experiments.overrides import Override, group_of, is_text, parse_override
 from keysieve.runs.plan import DEFAULT_PLUGINS, SLOTS
+from keysieve.runs.results import flatten
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
@@ -189,15 +190,6 @@ def _search_space(hydra: Any) -> list[Override]:
     """Take `params` out of Hydra's settings, to be checked and passed as other overrides are."""
     try:
         params = hydra.get("sweeper", {}).pop("params", None) or {}
-        return [parse_override(f"{key}={value}") for key, value in _flat(params)]
+        return [parse_override(f"{key}={value}") for key, value in flatten(params).items()]
     except AttributeError:
         raise KeysieveError("`hydra.sweeper.params` must hold `option: values` lines") from None
-
-
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each dotted key of nested values, with its value."""
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value

@@ -1,7 +1,7 @@
 """Runs sweeps through Hydra's sweeper and launchers."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir
 from functools import partial
 from math import prod
@@ -103,9 +103,7 @@ def _run_grid(grid: Grid, name: str, folder: Path, show: Callable[[Result], None
         try:
             launching.multirun("config", partial(_job, show), [*grid.arguments(), *added])
         except ValueError:  # Optuna has no best trial if every job has failed.
-            if not (results := _results_in(folder, "")) or any(
-                objective_of(r) is not None for r in results
-            ):
+            if {objective_of(result) for result in _results_in(folder)} != {None}:
                 raise
 
 
@@ -118,15 +116,17 @@ def run_grids(
     for number, grid in enumerate(grids):
         folder = output / "sweeps" / sweep / f"{number:02}"
         _run_grid(grid, f"{sweep}-{number:02}", folder, show)
-        best += best_trials(folder, _results_in(folder, ""))
+        best += best_trials(folder, _results_in(folder))
     return best
 
 
-def _results_in(folder: Path, below: str) -> list[Result]:
-    pointers = sorted(folder.glob(f"{below}[!.]*{_POINTER}"))
-    return [Result.load(Path(os.fsdecode(pointer.read_bytes()))) for pointer in pointers]
+def _results_in(folder: Path) -> Iterator[Result]:
+    """The records of one grid's jobs, each read only when it is asked for."""
+    for pointer in sorted(folder.glob(f"[!.]*{_POINTER}")):
+        yield Result.load(Path(os.fsdecode(pointer.read_bytes())))
 
 
 def results_of(sweep: str, output: Path) -> list[Result]:
     """The records that a sweep's jobs have left, in the order of the jobs."""
-    return _results_in(output / "sweeps" / sweep, "*/")
+    grids = sorted((output / "sweeps" / sweep).glob("*/"))
+    return [result for folder in grids for result in _results_in(folder)]
