@@ -1,80 +1,92 @@
-"""The vector index and geometric verification, against dense and hand-made cases."""
+"""`keysieve index` and `keysieve search`."""
 
-from dataclasses import replace
+import shutil
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
-from keysieve.api import PointTable, WordPoints
-from keysieve.compute.cosine_index import build_index, open_index
-from keysieve.stages.search_index import Reranker
-from runs import random_features
+from keysieve.storage.archives import load_archive, save_archive
+from users import objects, picture, save, turned
 
 
-def unit(rows):
-    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-30)
+def names(printed):
+    return [line.split("\t")[2] for line in printed.splitlines() if "\t" in line]
 
 
-def code(words, weights=None):
-    return {"words": words, "length": 40, "weights": weights}
+def search(shell, *arguments):
+    return names(shell("search", "query.png", "--index", "photos.index", *arguments))
 
 
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("weighted", [False, True])
-def test_the_inverted_index_is_a_tf_idf_cosine(seed, weighted):
-    rng = np.random.default_rng(seed)
-    images = [rng.integers(0, 35, count) for count in (0, 1, 700, *rng.integers(1, 30, 8))]
-    images[2][:400] = 3  # More of one word than a byte holds.
-    weights = [rng.random(len(words)) if weighted else None for words in images]
-    index = open_index(build_index(map(code, images, weights)))
-
-    stored = np.array([np.bincount(w, v, 40) for w, v in zip(images, weights, strict=True)], float)
-    images_with = (stored > 0).sum(axis=0)
-    idf = (1 if weighted else np.log(len(images) / np.maximum(images_with, 1))) * (images_with > 0)
-    query = rng.integers(0, 40, 25)
-    expected = unit(stored * idf) @ unit(np.bincount(query, minlength=40) * idf)
-    assert index.scores(code(query)) == pytest.approx(expected, abs=1e-5)
-    assert index.matrix().toarray() == pytest.approx(unit(stored * idf), abs=1e-5)
-    assert (index.matrix() @ index.row(code(query)).T).toarray()[:, 0] == pytest.approx(
-        expected, abs=1e-5
-    )
-    assert not index.scores(code(query[:0])).any()
+@pytest.fixture
+def photos(shell):
+    objects(Path("photos"), 4)
+    save(Path("photos/blank.png"), np.zeros((20, 20), np.uint8))
+    save(Path("query.png"), turned(picture(2), -20)[0])
 
 
-def test_the_dense_index_is_a_cosine():
-    vectors = np.random.default_rng(0).normal(size=(6, 9)).astype(np.float32)
-    vectors[2] = 0
-    index = open_index(build_index({"vector": vector} for vector in vectors))
-    assert index.scores({"vector": vectors[0]}) == pytest.approx(
-        unit(vectors) @ unit(vectors[0]), abs=1e-6
-    )
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        [],
+        ["selector=anms", "budget=0.5", "rerank=9"],
+        ["selector=graph", "encoder=bow", "rerank=4", "max_size=200"],
+        ["selector=all", "encoder=vlad", "reducer=pca"],
+        ["selector=strongest", "detector=orb"],
+    ],
+)
+def test_the_file_alone_finds_the_object(shell, photos, overrides):
+    shell("index", "photos", *overrides, "--to", "photos.index")
+    shutil.rmtree("photos"), shutil.rmtree("outputs")
+    assert sorted(search(shell, "--top", 2)) == ["2/a.png", "2/b.png"]
+    assert len(search(shell, "--top", 100)) == 9
+    with np.load("photos.index", allow_pickle=False) as arrays:
+        assert all(array.dtype.kind in "uifc" for array in arrays.values())
 
 
-def second_view(rng, features, true_count):
-    """The first `true_count` points under one affine map, and the others anywhere."""
-    turn, zoom = rng.uniform(-3, 3), rng.uniform(0.6, 1.4)
-    cos, sin = np.cos(turn), np.sin(turn)
-    matrix = zoom * np.array([[cos, -sin], [sin, cos]]) @ np.array([[1.1, 0.08], [0, 0.92]])
-    other = random_features(rng, len(features), size=features.image_size)
-    other.xy[:true_count] = (features.xy[:true_count] - 400) @ matrix.T + 400
-    other.size[:true_count] = features.size[:true_count] * zoom
-    other.angle[:true_count] = features.angle[:true_count] + np.degrees(turn)
-    return other
+def test_the_budget_thins_the_index(shell, photos):
+    postings = []
+    for budget in (10, 1000):
+        arguments = "selector=strongest", f"budget={budget}", "--overwrite"
+        shell("index", "photos", *arguments, "--to", "photos.index")
+        postings.append(len(load_archive(Path("photos.index"), "index", 1)["index.codes.images"]))
+    assert postings[0] <= 8 * 10 < postings[1] / 5
 
 
-@pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("has_frames", [True, False])
-def test_verification_finds_a_planted_affine_map(seed, has_frames):
-    rng = np.random.default_rng(seed)
-    first = random_features(rng, 200, size=(800, 800))
-    views = [first, second_view(rng, first, 60), second_view(rng, first, 0)]
-    if not has_frames:
-        views = [replace(view, size=None, angle=None) for view in views]
-    query, *stored = (WordPoints.of(view, np.arange(200)[:, None]) for view in views)
-    table = PointTable(PointTable.build(stored))
-    inliers = table.inliers(query, 0)
-    assert (inliers < 60).sum() >= 57
-    assert (inliers >= 60).sum() <= 1
-    assert len(table.inliers(query, 1)) < 6
-    assert Reranker(2).reorder(np.array([1, 0]), query, table).tolist() == [0, 1]
-    assert Reranker(1).reorder(np.array([1, 0]), query, table).tolist() == [1, 0]
+def test_a_box_chooses_the_object_and_matches_are_drawn(shell, photos):
+    shell("index", "photos", "selector=all", "--to", "photos.index")
+    save(Path("query.png"), np.hstack([picture(0), picture(1)]))
+    assert search(shell, "--box", 0, 0, 255, 255)[0].startswith("0/")
+    assert search(shell, "--box", 256, 0, 511, 255, "--draw", "a.png")[0].startswith("1/")
+    query = "search", "query.png", "--index", "photos.index"
+    assert "exists already" in shell.refuses(*query, "--draw", "query.png")
+    assert "no keypoints" in shell.refuses(*query, "--box", 900, 900, 999, 999)
+    assert "RIGHT BOTTOM" in shell.refuses(*query, "--box", 256, 0, 100, 100)
+
+    Path("photos").rename("moved")
+    assert "--folder" in shell(*query, "--draw", "b.png")
+    search(shell, "--box", 256, 0, 511, 255, "--draw", "c.png", "--folder", "moved")
+    np.testing.assert_array_equal(cv2.imread("a.png"), cv2.imread("c.png"))
+
+
+def test_one_photograph_is_enough(shell):
+    save(Path("photos/a.png"), picture(2)), save(Path("query.png"), picture(2))
+    shell("index", "photos", "selector=strongest", "--to", "photos.index")
+    assert search(shell) == ["a.png"]
+
+
+def test_refusals(shell, photos):
+    index, query = ("index", "photos", "selector=all"), ("search", "query.png", "--index")
+    assert "exists already" in shell.refuses(*index, "--to", "query.png")
+    assert "no effect" in shell.refuses(*index, "apply_to=both", "--to", "i")
+    assert "new image" in shell.refuses(*index, "detector=imported", "--to", "i")
+    assert "not a keysieve index" in shell.refuses(*query, "query.png")
+    for version, message in [(2, "upgrade keysieve"), (1, "is damaged")]:
+        save_archive(Path("other"), "index", version, {})
+        assert message in shell.refuses(*query, "other")
+    for name in ("x.jpg", "y.jpg"):
+        Path("photos", name).write_text("text")
+    message = shell.refuses(*index, "--to", "i")
+    assert "x.jpg" in message and "y.jpg" in message
+    assert not Path("i").exists()

@@ -45,6 +45,12 @@ def test_a_selector_keeps_the_same_points():
     assert figures == pytest.approx((257, 63771, -65.59), rel=0.03)
 
 
+def test_a_saved_useful_keeps_the_same_points():
+    found = cv2.SIFT_create().detectAndCompute(turned(picture(0, 160), -8)[0], None)
+    kept = keysieve.select(found, FILES / "useful.sieve", budget=12)
+    assert kept.indices.tolist() == [253, 153, 182, 223, 95, 212, 39, 100, 247, 140, 207, 142]
+
+
 @pytest.mark.parametrize(
     ("number", "scores"),
     [(0, [14.13, 4.37, 10.47]), (1, [5.41, 46.06, 3.64]), (2, [8.27, 6.5, 84.37])],

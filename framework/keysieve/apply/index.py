@@ -115,5 +115,5 @@ class Index:
             where = photo.id if box is None else f"The box in {photo.id}"
             raise KeysieveError(f"{where} has no keypoints, so there is nothing to search for.")
         code, points = self.retriever.encode(KeptPoints(view, rows), is_query=True)
-        ranking, scores = self.retriever.open(self.arrays, self.keys).search(code, points)
+        ranking, scores, _ = self.retriever.open(self.arrays, self.keys).search(code, points)
         return [Hit(self.names[row], float(scores[row])) for row in ranking]

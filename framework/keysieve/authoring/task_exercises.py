@@ -15,7 +15,7 @@ from keysieve.runs.benchmark import primary_measure, trainer_for
 from keysieve.runs.measures import measures_of
 from keysieve.runs.plan import Plan
 from keysieve.runs.predictions import Predictor, fit_predictor, predict, predict_item
-from keysieve.runs.scoring import score_item
+from keysieve.runs.scoring import calibrated, score_item
 from keysieve.stages.thinning import Thinning, thin
 
 _ITEMS = 3
@@ -51,7 +51,7 @@ def metric_cases(metric: Metric, samples: Samples) -> Cases:
 
     def scores(task: str, predictor: Predictor, thinning: Thinning) -> list[Any]:
         predictions = predict(predictor, thinning, keep_index=True)
-        ready, context = predictor.workspace.ready(metric), predictor.context(thinning)
+        ready, context = calibrated(metric, predictions), predictor.context(thinning)
         rows = [score_item(ready, predictions, context, n) for n in range(len(predictions.items))]
         if defined.setdefault(task, [*map(set, rows)]) != [*map(set, rows)]:
             raise KeysieveError("it must give a failed prediction a bad score, not None")

@@ -58,6 +58,10 @@ class PointTable:
             "geometry": np.frombuffer(geometry, np.complex64).reshape(-1, 2),
         }
 
+    def words(self, image: int) -> Array:
+        """The words of one image's entries, in rising order."""
+        return np.asarray(self._words[self._starts[image] : self._starts[image + 1]])
+
     def inliers(self, query: WordPoints, image: int) -> Array:
         """The query's keypoints whose words agree with those of `image` on one affine map."""
         from keysieve.compute._inliers import affine_inliers

@@ -105,7 +105,7 @@ class Context(Protocol):
         """Run the detector on other pixels."""
 
     def words(self, request: Words) -> Assignment:
-        """The keypoints' nearest words."""
+        """The keypoints' nearest words. Where one was declared, a query may ask for more."""
 
     def vocabulary(self, request: Words) -> Vocabulary:
         """The vocabulary behind a request."""

@@ -1,10 +1,10 @@
 """A metric turns one item's prediction and truth into numbers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import inf, isfinite
 from numbers import Real
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -55,6 +55,10 @@ class Metric(Plugin, ABC):
     def labels(self) -> Mapping[str, str]:
         """To give several numbers: the label of each, by its name. The first is the main one."""
         return {self.name: self.label or self.name.replace("_", " ")}
+
+    def calibrated(self, predictions: Sequence[Record]) -> Self:
+        """A copy with anything, such as a threshold, that all items of a split set together."""
+        return self
 
     @abstractmethod
     def score(

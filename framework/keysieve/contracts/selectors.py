@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from keysieve.contracts.context import Context, Fittable
 from keysieve.contracts.detectors import Detector
+from keysieve.contracts.encoders import Encoder
 from keysieve.core.arrays import Array, numbers
 from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
@@ -39,6 +40,16 @@ class Selector(Fittable, ABC):
     """True if, as a control, it should be averaged over several draws."""
     needs_partners: ClassVar[bool] = False
     """True if it works only by matching the images that it thins with each other."""
+    compares_images: ClassVar[bool] = False
+    """True if `fit` gathers evidence about the very images that it will thin.
+
+    An index then keeps only the names of its state that start with "model.". To add photographs,
+    it fits again on those and their partners, and puts the kept names back.
+    """
+
+    def for_encoder(self, encoder: Encoder) -> Self:
+        """This selector with any defaults that depend on the encoder that gets its points."""
+        return self
 
     def gives_weights(self) -> bool:
         """Whether its selections carry weights."""

@@ -74,6 +74,9 @@ class TaskContext(MetricContext, Protocol):
     def search(self, query: Photo | View) -> Array:
         """The places of all stored images, best first, by the run's encoder."""
 
+    def scored_search(self, query: Photo | View) -> tuple[Array, Array]:
+        """What `search` gives, and the score of the image at each place of the database."""
+
     def rng(self, *photos: Photo) -> np.random.Generator:
         """A stream that depends only on the seed, the repeat, and these images' content."""
 

@@ -111,11 +111,15 @@ class SplitContext:
         return xy if kept.rows is None else xy[kept.rows]
 
     def search(self, query: Photo | View) -> Array:
+        return self.scored_search(query)[0]
+
+    def scored_search(self, query: Photo | View) -> tuple[Array, Array]:
         if self.searcher is None:
             raise KeysieveError('it calls context.search, so it needs uses = ("encoder",)')
         retriever, index = self.searcher
         points = self._points(query, is_stored=False)
-        return index.search(*retriever.encode(points, is_query=True))[0]
+        order, scores, _ = index.search(*retriever.encode(points, is_query=True))
+        return order, scores
 
     def rng(self, *photos: Photo) -> np.random.Generator:
         keys = [photo.key for photo in photos]

@@ -9,6 +9,7 @@ from typing import Any
 from keysieve.contracts.context import Fittable
 from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.registry import registry
+from keysieve.contracts.selectors import Selector
 from keysieve.core.errors import KeysieveError, explained, warn
 from keysieve.core.options import options_of
 from keysieve.core.settings import Settings
@@ -29,6 +30,9 @@ def _changed(plan: Plan) -> list[str]:
         for s, p in plugins.items()
         if isinstance(p, Fittable | Matcher)
     }
+    if plan.uses("encoder"):
+        selectors = {s: p for s, p in plugins.items() if isinstance(p, Selector)}
+        plugins |= {slot: each.for_encoder(plan.encoder) for slot, each in selectors.items()}
     defaults = flatten({slot: options_of(plugin) for slot, plugin in plugins.items()})
     defaults |= {k: v for k, v in flatten(options_of(Settings())).items() if k in _NAMED_SETTINGS}
     given = flatten(plan.config())

@@ -124,6 +124,8 @@ class Plan:
                 f"gives {data.__name__}. Choose another dataset or task."
             )
         selection = self.selection.for_task(task.name)
+        if "encoder" in task.uses:
+            selection = selection.for_encoder(self.encoder)
         plan = replace(
             self,
             named_task=task,

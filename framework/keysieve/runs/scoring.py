@@ -39,12 +39,19 @@ def score(metrics: Sequence[Metric], predictions: Predictions) -> Scores:
     for metric in metrics:
         key = joined(predictions.key, workspace.key_of(metric))
         if (entry := workspace.cache.find("scores", key)) is None:
-            work = partial(score_item, workspace.ready(metric), predictions, context)
+            work = partial(score_item, calibrated(metric, predictions), predictions, context)
             rows = list(workspace.runner.map(f"Scoring: {metric.name}", work, range(count)))
             entry = workspace.cache.put("scores", key, {"items": rows}, 0.0)
         for item, row in zip(items, entry["items"], strict=True):
             item |= row
     return Scores(items, sizes(predictions), frozenset([predictions.key]))
+
+
+def calibrated(metric: Metric, predictions: Predictions) -> Metric:
+    """The metric, set up and ready to score these predictions."""
+    ready = predictions.predictor.workspace.ready(metric)
+    with blaming(metric):
+        return ready.calibrated([each for repeats in predictions.items for each in repeats])
 
 
 def score_item(

@@ -1,7 +1,7 @@
 """A selector or encoder with all that it learnt, and the context that it is handed."""
 
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Self, TypeVar
 
@@ -80,7 +80,11 @@ class Fitted(Generic[Kind]):
 
 @dataclass(frozen=True, eq=False)
 class ImageContext:
-    """The `Context` of one view, narrowed to `rows` of its photograph's features."""
+    """The `Context` of one view, narrowed to `rows` of its photograph's features.
+
+    Attributes:
+        searched: The most words found for this query so far, by their vocabulary's key.
+    """
 
     workspace: Workspace
     fitted: Fitted[Any]
@@ -91,6 +95,7 @@ class ImageContext:
     is_query: bool = False
     stream: str = ""
     limit: int | None = None
+    searched: dict[str, Assignment] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
@@ -129,6 +134,13 @@ class ImageContext:
         return self.fitted.vocabularies[request]
 
     def words(self, request: Words) -> Assignment:
+        if self.is_query and request not in self.fitted.vocabularies:
+            vocabulary = self.vocabulary(replace(request, count=1))
+            found = self.searched.get(vocabulary.key)
+            if found is None or found.ids.shape[1] < request.count:
+                found = vocabulary.assign(self.features().descriptors, request.count)
+                self.searched[vocabulary.key] = found
+            return Assignment(*(array[:, : request.count] for array in found))
         entry = assigned(self.workspace, self.view.photo, self.vocabulary(request), request.count)
         both = entry["ids"], entry["distances"]
         kept = both if self.rows is None else (array.take(self.rows, axis=0) for array in both)

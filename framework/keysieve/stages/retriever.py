@@ -1,7 +1,7 @@
 """A fitted encoder and reducer, which encode thinned images, index them and search."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -76,15 +76,14 @@ class Retriever:
             is_query,
             "encode",
         )
-        features, points = context.features(), None
-        if self.reranker.plugin.depth:
-            words = ImageContext(self.workspace, self.reranker, view, {}, rows)
-            points = self.reranker.plugin.points(features, words)
+        features = context.features()
         with blaming(self.encoder.plugin, view.photo.id):
             code = self.workspace.ready(self.encoder.plugin).encode(features, context)
             if not isinstance(code, Mapping):
                 raise KeysieveError(f"encode must return a dict, not {described(code)}")
-        return code, points
+        if not self.reranker.plugin.depth:
+            return code, None
+        return code, self.reranker.plugin.points(features, replace(context, fitted=self.reranker))
 
     def index(self, database: Sequence[KeptPoints], training_rows: Array) -> Record:
         """Index the database, with the seconds that each step took.

@@ -1,8 +1,8 @@
 """An index to search: an encoder's, then optionally a reducer and spatial re-ranking."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,12 +16,24 @@ from keysieve.core.arrays import Array, Record, checked_record, nested, numbers,
 from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
 
-_VERIFIED_FROM = 6  # Fewer inliers happen by chance.
+VERIFIED_FROM = 6  # Fewer inliers happen by chance.
+_QUERY_WORDS = Words(2)
+
+
+class Ranking(NamedTuple):
+    """The database's indices, best first; and by index, each image's score and inliers.
+
+    A re-ranked image's score is its inliers, plus the encoder's score as a fraction.
+    """
+
+    order: Array
+    scores: Array
+    inliers: Array
 
 
 @dataclass
 class Reranker(Fittable):
-    """Moves the top results that a geometric check confirms to the front, most inliers first."""
+    """Checks the top results geometrically."""
 
     kind = "stage"
     name = "rerank"
@@ -32,13 +44,14 @@ class Reranker(Fittable):
         return Needs(words=(self.words,) if self.depth else ())
 
     def points(self, features: Features, context: Context) -> WordPoints:
-        return WordPoints.of(features, context.words(self.words).ids)
+        words = context.words(_QUERY_WORDS if context.is_query else self.words)
+        return WordPoints.of(features, words.ids)
 
-    def reorder(self, ranking: Array, query: WordPoints, table: PointTable) -> Array:
-        top = ranking[: self.depth]
-        inliers = np.array([len(table.inliers(query, image)) for image in top])
-        order = np.argsort(-np.where(inliers < _VERIFIED_FROM, 0, inliers), kind="stable")
-        return np.concatenate([top[order], ranking[self.depth :]])
+    def inliers(self, order: Array, query: WordPoints, table: PointTable) -> Array:
+        """For each image, its inliers if it is among the top of `order` and has enough; else 0."""
+        counts, top = np.zeros(len(order), np.int32), order[: self.depth]
+        counts[top] = [len(table.inliers(query, image)) for image in top]
+        return np.where(counts < VERIFIED_FROM, 0, counts)
 
 
 def build_index(
@@ -111,21 +124,31 @@ class SearchIndex:
         table = PointTable(unnested("points", index)) if reranker.depth else None
         return cls(encoder, scores, reranker, table, tiebreak)
 
-    def search(self, code: Record, points: WordPoints | None) -> tuple[Array, Array]:
-        """The database's indices, best first, and each image's score before re-ranking."""
+    def search(self, code: Record, points: WordPoints | None) -> Ranking:
+        """Score every image, and verify the best if there are points to do it with."""
         with blaming(self.encoder):
             wanted = "from its searcher one score, not NaN, per database image"
             scores = numbers(self.scores(code), "biuf", 1, wanted)
             if scores.shape != self.tiebreak.shape or np.isnan(scores).any():
                 raise KeysieveError(f"it must return {wanted}")
-        ranking = self.tiebreak[np.argsort(-scores[self.tiebreak].astype(float), kind="stable")]
-        if self.table is not None and points is not None:
-            ranking = self.reranker.reorder(ranking, points, self.table)
-        return ranking, scores
+        scores = scores.astype(float)
+        order = self.tiebreak[np.argsort(-scores[self.tiebreak], kind="stable")]
+        if self.table is None or points is None:
+            return Ranking(order, scores, np.zeros(len(order), np.int32))
+        inliers = self.reranker.inliers(order, points, self.table)
+        scores = np.nan_to_num(scores)
+        scores = inliers + scores / max(1, np.abs(scores).max())
+        return Ranking(order[np.argsort(-scores[order], kind="stable")], scores, inliers)
 
 
-def _reducing(scores: Searcher, index: Record, reducer: Reducer) -> Searcher:
+def reduction(index: Record, reducer: Reducer) -> Callable[[Record], Record]:
+    """What turns an encoder's code into one of the index that `reduce_index` made."""
     from keysieve.compute.cosine_index import open_index
 
     full, state = open_index(unnested("model.weights", index)), unnested("model.reducer", index)
-    return lambda code: scores({"vector": reducer.transform(full.row(code), state)[0]})
+    return lambda code: {"vector": reducer.transform(full.row(code), state)[0]}
+
+
+def _reducing(scores: Searcher, index: Record, reducer: Reducer) -> Searcher:
+    reduced = reduction(index, reducer)
+    return lambda code: scores(reduced(code))

@@ -7,6 +7,7 @@ from typing import Self
 
 from keysieve.contracts.context import Fittable
 from keysieve.contracts.detectors import Detector, StoredDetector
+from keysieve.contracts.encoders import Encoder
 from keysieve.contracts.plugin import blaming
 from keysieve.contracts.selectors import Selector
 from keysieve.core.errors import KeysieveError
@@ -37,6 +38,11 @@ class SelectorPlan:
         needs_budget = self.budget is None and any(s.ranks_only for s in selectors)
         budget = RANKING_BUDGET if needs_budget else self.budget
         return replace(self, selectors=selectors, budget=budget)
+
+    def for_encoder(self, encoder: Encoder) -> Self:
+        """This plan with the defaults that suit an encoder."""
+        selectors = [selector.for_encoder(encoder) for selector in self.selectors]
+        return self if self.saved else replace(self, selectors=selectors)
 
     def check(self, detector: Detector | None, sample: Features) -> None:
         """Refuse selectors that can't handle features like these."""

@@ -1,6 +1,6 @@
 """Trains vocabularies and fits plugins, on images that may be learnt from."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -110,6 +110,7 @@ class Trainer:
     Attributes:
         scored: Source keys of every image of the dataset.
         queries: Keys of the query images, which train nothing.
+        frozen: Vocabularies that are given out in place of training any.
         fitted_on: What each model was fitted on, for the run's provenance.
     """
 
@@ -117,6 +118,7 @@ class Trainer:
     settings: VocabularySettings
     scored: frozenset[str] = frozenset()
     queries: frozenset[str] = frozenset()
+    frozen: Mapping[Words, Vocabulary] = field(default_factory=dict)
     fitted_on: dict[str, dict[str, Any]] = field(default_factory=dict)
     _sources: dict[str, TrainingSet] = field(default_factory=dict)
     _seen_before: dict[str, list[str]] = field(default_factory=dict)
@@ -170,6 +172,8 @@ class Trainer:
 
     def vocabulary(self, request: Words) -> Vocabulary:
         """Train the requested vocabulary on unthinned features, unless it is cached."""
+        if request in self.frozen:
+            return self.frozen[request]
         images = self._word_images
         total = sum(images.counts)
         size = request.size or self.settings.size or default_size(total)

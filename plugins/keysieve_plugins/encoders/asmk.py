@@ -50,11 +50,7 @@ class Asmk(Encoder):
 
     def encode(self, features: Features, context: Context) -> Record:
         vocabulary = context.vocabulary(_WORDS)
-        if context.is_query:
-            # Searched for here, so that the database doesn't pay for words that it never uses.
-            ids = vocabulary.assign(features.descriptors, self.query_words).ids
-        else:
-            ids = context.words(_WORDS).ids
+        ids = context.words(Words(self.query_words) if context.is_query else _WORDS).ids
         words, positions = np.unique(ids, return_inverse=True)
         sums = residuals(features, vocabulary, positions.reshape(ids.shape), words)
         signatures = np.packbits(sums @ context.state["rotation"] > 0, axis=1).view(np.uint64)

@@ -19,6 +19,7 @@ from keysieve_plugins.metrics.matches import (
 )
 from keysieve_plugins.metrics.mma import Mma
 from keysieve_plugins.metrics.pose_auc import LocalizationAuc, PoseAuc, ReconstructionAuc
+from keysieve_plugins.metrics.rejection import Found
 from keysieve_plugins.metrics.repeatability import Repeatability
 from keysieve_plugins.metrics.support import EpipolarMatches, Points3d, PoseInliers, RegisteredShare
 from keysieve_plugins.metrics.top_ranks import NsScore, PrecisionAt
@@ -29,7 +30,7 @@ def keysieve_metrics() -> list[type[Metric]]:
     return [
         *(HomographyAuc, Precision, InlierRatio, MatchYield, CorrectMatches, MatchCount),
         *(Repeatability, MatchingScore, Mma),
-        *(Map, MapWithoutSelf, MapEasy, MapMedium, MapHard, NsScore, PrecisionAt),
+        *(Map, MapWithoutSelf, MapEasy, MapMedium, MapHard, NsScore, PrecisionAt, Found),
         *(PoseAuc, LocalizationAuc, ReconstructionAuc),
         *(EpipolarMatches, PoseInliers, RegisteredShare, Points3d),
     ]

@@ -1,5 +1,6 @@
 """Which of an image's points the other images of a collection confirm."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,9 @@ from keysieve.api import (
     Photo,
     PointTable,
     Record,
+    Searcher,
     WordPoints,
+    Words,
     nested,
     unnested,
 )
@@ -20,6 +23,7 @@ from keysieve_plugins.encoders.rootsift import RootSift
 
 _SEARCH = RootSift()
 WORDS = _SEARCH.words
+TWO_WORDS = Words(2)
 
 CANDIDATES = 60
 MIN_INLIERS = 8
@@ -29,9 +33,12 @@ class NeighbourGraph:
     """An index and the geometry of the images that may serve as evidence."""
 
     def __init__(self, record: Record, candidates: int, min_inliers: int) -> None:
-        self.record, self._candidates, self._min_inliers = record, candidates, min_inliers
-        self._search = _SEARCH.searcher(unnested("index", record))
-        self._table = PointTable(unnested("points", record))
+        self.record, self._candidates, self.min_inliers = record, candidates, min_inliers
+        self.table = PointTable(unnested("points", record))
+
+    @cached_property
+    def _search(self) -> Searcher:
+        return _SEARCH.searcher(unnested("index", self.record))
 
     @classmethod
     def gather(
@@ -53,19 +60,24 @@ class NeighbourGraph:
         }
         return cls(record, candidates, min_inliers)
 
+    def row_of(self, key: str) -> int | None:
+        """The place of the image with this content, if the graph has it."""
+        return next(iter(np.flatnonzero(self.record["keys"] == key.encode()).tolist()), None)
+
+    def similar(self, features: Features, context: Context) -> list[int]:
+        """The other images that are worth verifying, most similar first."""
+        scores = self._search(_SEARCH.encode(features, context))
+        others = np.flatnonzero(self.record["keys"] != context.key.encode())
+        return [*others[np.argsort(-scores[others], kind="stable")[: self._candidates]].tolist()]
+
     def neighbours(self, features: Features, context: Context) -> dict[int, Array]:
         """The most similar other images in order, each with the points that it confirms.
 
         An image confirms the points that agree with it in word and geometry, if there are enough.
         """
-        scores = self._search(_SEARCH.encode(features, context))
-        others = np.flatnonzero(self.record["keys"] != context.key.encode())
         points = WordPoints.of(features, context.words(WORDS).ids)
-        similar = others[np.argsort(-scores[others], kind="stable")[: self._candidates]]
-        found = {image: self._table.inliers(points, image) for image in similar.tolist()}
-        return {
-            n: rows if len(rows) >= self._min_inliers else rows[:0] for n, rows in found.items()
-        }
+        found = {n: self.table.inliers(points, n) for n in self.similar(features, context)}
+        return {n: rows if len(rows) >= self.min_inliers else rows[:0] for n, rows in found.items()}
 
     def confirmations(self, features: Features, context: Context) -> Array:
         """For each point, how many other images confirm it."""

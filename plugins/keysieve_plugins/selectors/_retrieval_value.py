@@ -1,7 +1,5 @@
 """What a keypoint is worth to retrieval, as learnt from a collection's own matches."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from keysieve.api import (
@@ -11,16 +9,14 @@ from keysieve.api import (
     Features,
     Photo,
     Record,
-    Words,
     nested,
     random_stream,
     unnested,
 )
 from keysieve_plugins.selectors._cues import retrieval_cues
-from keysieve_plugins.selectors._neighbour_graph import WORDS, NeighbourGraph
+from keysieve_plugins.selectors._neighbour_graph import TWO_WORDS, WORDS, NeighbourGraph
 from keysieve_plugins.selectors._network import Examples, fit_network, predict
 
-TWO_WORDS = Words(2)
 NEEDED_WORDS = (WORDS, TWO_WORDS)
 
 _MOST_IMAGES = 1000
@@ -28,27 +24,22 @@ _POINTS_PER_IMAGE = 300
 _FEWEST_EXAMPLES = 1000
 
 
-def first_confirmations(collection: Collection, neighbours: NeighbourGraph) -> list[Array]:
-    """How many other images confirm each point, for as many images as are learnt from."""
+def images_with(collection: Collection) -> Array:
+    """For each word, the number of images that have it."""
+    counts = np.zeros(len(collection.vocabulary(WORDS)), np.int32)
+    for photo in collection.photos:
+        counts[collection.context(photo).words(WORDS).ids] += 1
+    return counts
 
-    def confirmations(photo: Photo) -> Array:
-        return neighbours.confirmations(collection.features(photo), collection.context(photo))
 
-    return list(collection.map(confirmations, collection.photos[:_MOST_IMAGES]))
-
-
-def learn_value(collection: Collection, confirmed: Sequence[Array]) -> Record:
-    """Each word's rarity and, if enough images confirm each other, a network of what they match.
-
-    Args:
-        confirmed: What `first_confirmations` gives.
-    """
+def learn_value(collection: Collection) -> Record:
+    """Each word's rarity and, if enough images confirm each other, a network of what they match."""
+    neighbours = NeighbourGraph.gather(collection)
     seed = int(collection.rng.integers(2**31))
 
-    def examples_of(number: int) -> Examples | None:
-        photo = collection.photos[number]
+    def examples_of(photo: Photo) -> Examples | None:
         features, context = collection.features(photo), collection.context(photo)
-        is_confirmed = confirmed[number] > 0
+        is_confirmed = neighbours.confirmations(features, context) > 0
         sides = np.flatnonzero(is_confirmed), np.flatnonzero(~is_confirmed)
         # As many of each side, or an image would teach how well it is covered by others.
         if not (count := min(_POINTS_PER_IMAGE, *map(len, sides))):
@@ -58,11 +49,8 @@ def learn_value(collection: Collection, confirmed: Sequence[Array]) -> Record:
         cues = retrieval_cues(features, context.words(TWO_WORDS))
         return Examples(cues[rows], is_confirmed[rows], np.ones(len(rows)))
 
-    images_with = np.zeros(len(collection.vocabulary(WORDS)), np.int32)
-    for photo in collection.photos:
-        images_with[collection.context(photo).words(WORDS).ids] += 1
-    rarity = np.log((len(collection.photos) + 2) / (images_with + 1)).astype(np.float32)
-    examples = list(filter(None, collection.map(examples_of, range(len(confirmed)))))
+    rarity = np.log((len(collection.photos) + 2) / (images_with(collection) + 1)).astype(np.float32)
+    examples = list(filter(None, collection.map(examples_of, collection.photos[:_MOST_IMAGES])))
     if sum(len(example.targets) for example in examples) < _FEWEST_EXAMPLES:
         return {"rarity": rarity}
     return {"rarity": rarity, **nested("network", fit_network(examples, collection))}

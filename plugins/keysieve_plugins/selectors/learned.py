@@ -24,11 +24,9 @@ from keysieve.api import (
 )
 from keysieve_plugins.detectors.sift import FastSift, Sift
 from keysieve_plugins.selectors._cues import descriptor_cues, matching_cues
-from keysieve_plugins.selectors._neighbour_graph import NeighbourGraph
 from keysieve_plugins.selectors._network import fit_network, predict
 from keysieve_plugins.selectors._retrieval_value import (
     NEEDED_WORDS,
-    first_confirmations,
     learn_value,
     retrieval_value,
 )
@@ -82,8 +80,7 @@ class Learned(Selector):
 
     def fit(self, collection: Collection) -> Record:
         if self.source == "matches":
-            neighbours = NeighbourGraph.gather(collection)
-            return learn_value(collection, first_confirmations(collection, neighbours))
+            return learn_value(collection)
         examples = warp_examples(collection, self.warps)
         if not examples:
             raise KeysieveError(

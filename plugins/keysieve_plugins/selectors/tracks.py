@@ -39,6 +39,7 @@ class WholeTracks(Selector):
     name: ClassVar[str] = "tracks"
     ranks_only: ClassVar[bool] = True
     needs_partners: ClassVar[bool] = True
+    compares_images: ClassVar[bool] = True
     partners: int = option(12, "Most images that each image is matched with.", minimum=1)
 
     def needs(self) -> Needs:

@@ -1,16 +1,16 @@
 """After Turcot and Lowe, "Better matching with fewer features", ICCV workshops 2009."""
 
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
-import xxhash
 
 from keysieve.api import (
     Array,
+    Assignment,
     Collection,
     Context,
+    Encoder,
     Features,
     Needs,
     Record,
@@ -19,71 +19,118 @@ from keysieve.api import (
     option,
     unnested,
 )
+from keysieve_plugins.encoders.bow import Bow
 from keysieve_plugins.selectors._neighbour_graph import (
     CANDIDATES,
     MIN_INLIERS,
+    TWO_WORDS,
     WORDS,
     NeighbourGraph,
 )
-from keysieve_plugins.selectors._retrieval_value import (
-    NEEDED_WORDS,
-    first_confirmations,
-    learn_value,
-    retrieval_value,
-)
+from keysieve_plugins.selectors._partners import Partners
+from keysieve_plugins.selectors._retrieval_value import NEEDED_WORDS, images_with, retrieval_value
 
-_REPEAT_FACTOR = 0.3
+_FAVOURS = ("words", "matches")
+_WEIGHTS = {
+    "confirmations": (0.4, 1.8),
+    "word in the group": (1.5, 1.4),
+    "word in the collection": (-0.7, -0.3),
+    "word in the image": (0.2, 0.1),
+    "distance to the word": (0.5, 1.5),
+    "margin to the next word": (2.0, 0.0),
+    "size": (0.3, 0.7),
+    "size squared": (-0.3, -0.25),
+    "strength": (0.3, 0.4),
+    "distance from the subject": (-1.5, -2.0),
+}
+"""What each cue adds to a point's score, for each of `_FAVOURS`."""
+_REPEAT_FACTOR = 0.2
+_SUBJECT = 0.5, 0.3  # In photographs, people and cars pass below the middle.
+_UNSEEN_IMAGES = 100  # So that in a small collection, an object's own words don't pass for common.
 
 
 @dataclass
 class Useful(Selector):
-    """Ranks first the points that other images confirm geometrically, then the rest as learnt."""
+    """Ranks first the points that other images of the same object have too."""
 
     name: ClassVar[str] = "useful"
     ranks_only: ClassVar[bool] = True
+    compares_images: ClassVar[bool] = True
     candidates: int = option(CANDIDATES, "Most similar images that are verified.", minimum=1)
     min_inliers: int = option(
         MIN_INLIERS, "Fewest matches that make two images partners.", minimum=4
     )
+    favour: str = option(
+        "auto",
+        "Points that keep their word, or that match. auto: words for bow and rootsift.",
+        choices=("auto", *_FAVOURS),
+    )
+
+    def for_encoder(self, encoder: Encoder) -> Self:
+        is_words = self.favour == "auto" and isinstance(encoder, Bow)
+        return replace(self, favour="words") if is_words else self
 
     def needs(self) -> Needs:
         return Needs(words=NEEDED_WORDS)
 
     def fit(self, collection: Collection) -> Record:
         neighbours = NeighbourGraph.gather(collection, self.candidates, self.min_inliers)
-        confirmed = first_confirmations(collection, neighbours)
-        names = [_name(p.key, collection.features(p)) for p in collection.photos[: len(confirmed)]]
         return {
             **nested("witnesses", neighbours.record),
-            **learn_value(collection, confirmed),
-            "verified": dict(zip(names, accumulate(map(len, confirmed), initial=0), strict=False)),
-            "confirmed": np.concatenate([[], *confirmed], dtype=np.uint16, casting="unsafe"),
+            **nested("partners", Partners.find(collection, neighbours)),
+            "model.images_with": images_with(collection),
+            "model.images": len(collection.photos),
         }
 
     def select(self, features: Features, context: Context) -> Array:
-        learnt = retrieval_value(features, context, context.state)
-        confirmed = self._confirmations(features, context)
-        confirmed = discount_repeats(confirmed, learnt, context.words(WORDS).ids[:, 0])
-        return np.lexsort((-learnt, -confirmed))
+        state, words = context.state, context.words(TWO_WORDS)
+        neighbours = NeighbourGraph(unnested("witnesses", state), self.candidates, self.min_inliers)
+        if "model.images" not in state:
+            return _as_saved_with_a_network(features, context, neighbours)
+        group = Partners(unnested("partners", state), neighbours).group(features, context)
+        common = state["model.images_with"][words.ids[:, 0]]
+        by_chance = group.images * common / (state["model.images"] + _UNSEEN_IMAGES)
+        cues = {
+            "confirmations": np.log1p(group.confirmations),
+            "word in the group": np.log1p(np.maximum(group.word_counts - by_chance, 0)),
+            "word in the collection": np.log1p(common),
+            **own_cues(features, words),
+        }
+        side = self.favour != "words"
+        value = np.exp(sum(_WEIGHTS[name][side] * cue for name, cue in cues.items()))
+        value *= _REPEAT_FACTOR ** repeats(words.ids[:, 0], np.argsort(-value, kind="stable"))
+        return np.argsort(-value, kind="stable")
 
-    def _confirmations(self, features: Features, context: Context) -> Array:
-        """As `fit` found them, if it verified just these points."""
-        start = context.state.get("verified", {}).get(_name(context.key, features))
-        if start is not None:
-            return np.asarray(context.state["confirmed"][start:][: len(features)], np.int32)
-        witnesses = unnested("witnesses", context.state)
-        neighbours = NeighbourGraph(witnesses, self.candidates, self.min_inliers)
-        return neighbours.confirmations(features, context)
+
+def own_cues(features: Features, words: Assignment) -> dict[str, Array]:
+    """What one image tells of its points, in units that don't depend on the detector."""
+    distances = np.sqrt(words.distances) / (np.sqrt(words.distances[:, 0]).mean() + 1e-6)
+    cues = {
+        "word in the image": np.log(np.bincount(words.ids.ravel())[words.ids[:, 0]]),
+        "distance to the word": distances[:, 0],
+        "margin to the next word": distances[:, -1] - distances[:, 0],
+        "distance from the subject": np.square(features.xy / features.image_size - _SUBJECT).sum(1),
+    }
+    if features.size is not None:
+        sizes = np.log(np.maximum(features.size, 0.1))
+        sizes -= np.median(sizes)
+        cues |= {"size": sizes, "size squared": sizes**2}
+    if features.response is not None:
+        cues["strength"] = 1 - np.argsort(features.strongest_first()) / len(features)
+    return cues
 
 
-def _name(image_key: str, features: Features) -> str:
-    content = b"".join(column.tobytes() for column in features.columns().values())
-    return xxhash.xxh3_128_hexdigest(image_key.encode() + content)
+def repeats(words: Array, best_first: Array) -> Array:
+    """For each point, how many better ones have its word. One pattern must not take the budget."""
+    order = best_first[np.argsort(words[best_first], kind="stable")]
+    earlier = np.empty(len(words), int)
+    earlier[order] = np.arange(len(words)) - np.searchsorted(words[order], words[order])
+    return earlier
 
 
-def discount_repeats(counts: Array, learnt: Array, words: Array) -> Array:
-    """Count each further point of one word less, so that one pattern can't take the budget."""
-    order = np.lexsort((-learnt, -counts, words))
-    repeats = np.empty(len(words), int)
-    repeats[order] = np.arange(len(words)) - np.searchsorted(words[order], words[order])
-    return np.asarray(counts * _REPEAT_FACTOR**repeats)
+def _as_saved_with_a_network(features: Features, context: Context, graph: NeighbourGraph) -> Array:
+    """Saved selectors that hold `learned`'s state keep the ranking that they were saved with."""
+    learnt = retrieval_value(features, context, context.state)
+    counts = graph.confirmations(features, context)
+    earlier = repeats(context.words(WORDS).ids[:, 0], np.lexsort((-learnt, -counts)))
+    return np.lexsort((-learnt, -counts * 0.3**earlier))

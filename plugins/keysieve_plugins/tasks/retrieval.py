@@ -42,7 +42,7 @@ class Retrieval(Task):
     draws_worst: ClassVar[bool] = True
 
     def predict(self, query: Query, context: TaskContext) -> Record:
-        return judged(self.answer(query, context), query, context.data)
+        return judged(*context.scored_search(context.data.view(query)), query, context.data)
 
     def answer(self, query: Query, context: TaskContext) -> Array:
         return context.search(context.data.view(query))
@@ -83,15 +83,19 @@ class Retrieval(Task):
             (folder / "rankings" / f"{name}.txt").write_text(lines, "utf-8", "surrogateescape")
 
 
-def judged(ranking: Array, query: Query, data: RetrievalData) -> Record:
+def judged(ranking: Array, scores: Array, query: Query, data: RetrievalData) -> Record:
     """What metrics need of a ranking, in a size that doesn't grow with the database.
 
-    Ranks start at 0, and count without the junk.
+    Ranks start at 0, and count without the junk. "best_right" is the best score of a positive, and
+    "best_wrong" that of an image of something else; the query's own image is neither.
     """
     ranking = ranking[~np.isin(ranking, data.rows(query.junk))]
     ranks = np.flatnonzero(np.isin(ranking, data.rows(query.positives | query.hard)))
     own = np.flatnonzero(np.isin(ranking, data.rows([query.photo.id])))
+    right, wrong = np.setdiff1d(ranks, own), np.delete(ranking, np.union1d(ranks, own))
     return {
+        "best_right": float(scores[ranking[right[0]]]) if len(right) else None,
+        "best_wrong": float(scores[wrong[0]]) if len(wrong) else None,
         "top": ranking[:_TOP].astype(np.int32),
         "ranks": ranks,
         "hard_ranks": ranks[np.isin(ranking[ranks], data.rows(query.hard))],

@@ -7,9 +7,10 @@ from keysieve.api import Features, MatchedPoints, Pair, Photo, Query, RetrievalD
 from keysieve.contracts.metrics import checked_scores
 from keysieve.contracts.registry import metrics_of
 from keysieve_plugins.metrics.average_precision import average_precision
+from keysieve_plugins.metrics.rejection import Found
 from keysieve_plugins.metrics.repeatability import repeated_points
 from keysieve_plugins.tasks.matching import Matching, is_correct, ransac
-from keysieve_plugins.tasks.retrieval import Retrieval
+from keysieve_plugins.tasks.retrieval import Retrieval, judged
 from runs import random_features, walked_ap
 
 NONE = np.array([], int)
@@ -29,7 +30,8 @@ def scores(ranking, positives, junk=NONE, hard=NONE, itself=("other",), protocol
     lists = (frozenset(map(str, images)) for images in (positives, junk, hard))
     query = Query("q", Photo(str(itself[0]), NONE), "g", *lists)
     data = RetrievalData(database, [query], protocol)
-    context = SimpleNamespace(data=data, search=lambda view: np.array(ranking))
+    found = np.array(ranking), -np.argsort(ranking)
+    context = SimpleNamespace(data=data, scored_search=lambda view: found)
     return all_scores(Retrieval(), query, context)[0]
 
 
@@ -131,3 +133,20 @@ def test_ransac_ignores_the_order_of_matches():
     second, reordered = ransac(source[order], target[order], np.random.default_rng(1))
     assert np.array_equal(first, second)
     assert np.array_equal(inliers[order], reordered)
+
+
+@pytest.mark.parametrize("count", [30, 100, 250])
+def test_rejection_is_as_if_each_object_had_been_taken_out(count):
+    rng = np.random.default_rng(count)
+    database = [Photo(str(number), NONE) for number in range(10)]
+    query = Query("q", database[0], "g", frozenset("012"), frozenset("3"))
+    data = RetrievalData(database, [query])
+    tables = rng.normal(size=(count, 10)) + np.array([9, 2, 2, 9, 0, 0, 0, 0, 0, 0])
+    predictions = [judged(np.argsort(-row), row, query, data) for row in tables]
+    metric = Found().calibrated(predictions)
+
+    absent, present = tables[:, 4:].max(axis=1), np.delete(tables, [0, 3], axis=1)
+    lowest = min(t for t in absent if np.mean(absent > t) <= 0.01)
+    expected = (present.argmax(axis=1) < 2) & (present.max(axis=1) > lowest)
+    assert [metric.score(each, query, None) for each in predictions] == expected.tolist()
+    assert 0.1 < expected.mean() < 0.9

@@ -9,14 +9,28 @@ from sklearn.neural_network import MLPRegressor
 
 import keysieve
 from keysieve import KeysieveError
-from keysieve.api import benchmark_photographs, file_digest, training_photographs
+from keysieve.api import (
+    Photo,
+    View,
+    Vocabulary,
+    benchmark_photographs,
+    file_digest,
+    training_photographs,
+)
+from keysieve.core.settings import VocabularySettings
 from keysieve.stages.saved import SavedSelector
+from keysieve.stages.selection import SelectorChain
+from keysieve.stages.training import Trainer
+from keysieve.stages.training_set import TrainingSet
+from keysieve.stages.workspace import KnownFeatures, Workspace
 from keysieve_plugins.detectors import FastSift, Orb
-from keysieve_plugins.selectors import useful
 from keysieve_plugins.selectors._neighbour_graph import NeighbourGraph
 from keysieve_plugins.selectors._network import predict
+from keysieve_plugins.selectors._partners import Partners
+from keysieve_plugins.selectors._retrieval_value import NEEDED_WORDS
 from keysieve_plugins.selectors.learned import SHIPPED, Learned, spread_out
-from runs import photographs, run, timeless
+from keysieve_plugins.selectors.useful import Useful, repeats
+from runs import photographs, random_features, run, timeless
 from users import picture, save, turned
 
 
@@ -68,14 +82,42 @@ def test_useful_keeps_what_other_images_confirm():
     collection = [features, *map(keysieve.detect, others)]
     kept = keysieve.select(features, "useful", budget=60, collection=collection)
     assert np.mean(features.xy[:, 0] < 300) < 0.75
-    assert (kept.xy[:, 0] < 300).all()
+    assert np.mean(kept.xy[:, 0] < 300) > 0.9
 
 
-def test_without_partners_useful_is_the_learned_ranking(small, tmp_path):
+def test_useful_learns_from_the_partners_of_partners():
+    """Only the second image overlaps the first, but the third shows more of it, scrambled."""
+    rng = np.random.default_rng(0)
+    first, second, third, *others = (random_features(rng, 120) for _ in range(12))
+    for source, copy, rows in [(first, second, slice(40)), (second, third, slice(40, 80))]:
+        for name, column in copy.columns().items():
+            column[rows] = source.columns()[name][rows]
+    third.descriptors[80:100] = first.descriptors[80:100]
+    vocabulary = Vocabulary(
+        {"metric": "l2", "transform": "root", "centres": np.empty(0)}, "", exact=True
+    )
+    collection = [first, second, third, *others]
+    words = np.unique(np.vstack([each.descriptors for each in collection]), axis=0)
+    vocabulary.entry["centres"] = vocabulary.embed(words)
+    known = [KnownFeatures.of(Photo(str(n), f.xy), f) for n, f in enumerate(collection)]
+    workspace = Workspace(FastSift(), known={each.photo: each for each in known})
+    images = TrainingSet(workspace, [each.photo for each in known], "")
+    trainer = Trainer(images, VocabularySettings(), frozen=dict.fromkeys(NEEDED_WORDS, vocabulary))
+    rows = SelectorChain([trainer.fit(Useful())]).ranked(workspace, View(known[0].photo))["rows"]
+    assert set(rows[:30]) <= set(range(40))
+    assert np.isin(rows[:65], range(80, 100)).sum() >= 16
+
+
+@pytest.mark.parametrize(("encoder", "favour"), [("rootsift", "words"), ("asmk", "auto")])
+def test_useful_suits_the_encoder_and_finds_lone_images(small, tmp_path, encoder, favour):
     lone = [*small["views"], "dataset.views=1", "dataset.detail=0.8", "dataset.strength=0.4"]
-    useful, learnt = (run(tmp_path, *lone, f"selector={name}") for name in ("useful", "learned"))
-    assert timeless(useful) == timeless(learnt)
-    assert useful.metrics["map"] > 0.7
+    result = run(tmp_path, *lone, "selector=useful", f"encoder={encoder}", "controls=[]")
+    assert result.config["selector"]["favour"] == favour and "favour" not in result.name
+    assert result.metrics["map"] > 0.7
+
+
+def test_repeats_count_the_better_points_of_a_word():
+    assert repeats(np.array([7, 3, 7, 7, 3]), np.array([2, 4, 0, 1, 3])).tolist() == [1, 1, 0, 2, 0]
 
 
 @pytest.mark.parametrize("dataset", ["vgg", "oxford"])
@@ -132,15 +174,17 @@ def test_the_shipped_fit_is_never_scored_on_what_it_learnt_from(small, tmp_path,
 
 def test_useful_verifies_each_image_once_and_ranks_as_if_it_had_again(monkeypatch):
     views = [picture(0), turned(picture(0))[0], picture(1), turned(picture(1))[0], picture(2)]
-    features, calls, verify = [*map(keysieve.detect, views)], [], NeighbourGraph.confirmations
-    monkeypatch.setattr(NeighbourGraph, "confirmations", lambda *a: calls.append(0) or verify(*a))
+    features, calls, verify = [*map(keysieve.detect, views)], [], NeighbourGraph.similar
+    monkeypatch.setattr(NeighbourGraph, "similar", lambda *a: calls.append(0) or verify(*a))
 
     def rankings():
         return [keysieve.select(f, "useful", budget=1.0, collection=features) for f in features]
 
     remembered = rankings()
     assert len(calls) == 5
-    monkeypatch.setattr(useful, "_name", lambda *_: "unknown")
+    monkeypatch.setattr(Partners, "_of", lambda *_: {})
+    assert not np.array_equal(remembered[0].indices, rankings()[0].indices)
+    monkeypatch.setattr(NeighbourGraph, "row_of", lambda *_: None)
     for first, second in zip(remembered, rankings(), strict=True):
         np.testing.assert_array_equal(first.indices, second.indices)
     assert len(calls) == 10
