@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from keysieve.apply.detection import detect
     from keysieve.apply.extraction import extract
+    from keysieve.apply.index.changes import Changes
+    from keysieve.apply.index.interface import Index
+    from keysieve.apply.index.searching import Hit
     from keysieve.apply.selection import select
     from keysieve.compute.neighbors import NeighborIndex
     from keysieve.core.errors import KeysieveError
@@ -19,6 +22,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Features": "core.features",
+    "Changes": "apply.index.changes",
+    "Hit": "apply.index.searching",
+    "Index": "apply.index.interface",
     "KeysieveError": "core.errors",
     "NeighborIndex": "compute.neighbors",
     "Result": "runs.results",
@@ -28,7 +34,10 @@ _HOMES = {
     "select": "apply.selection",
 }
 __all__ = [
+    "Changes",
     "Features",
+    "Hit",
+    "Index",
     "KeysieveError",
     "NeighborIndex",
     "Result",

@@ -2,16 +2,15 @@
 
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import cv2
 import pytest
 
 import keysieve
-from keysieve.apply.index import Index
-from keysieve.images.photos import Photo
 from keysieve.runs.results import Result
-from users import picture, turned
+from users import picture, save, turned
 
 FILES = Path(__file__).parent / "format1"
 
@@ -55,7 +54,17 @@ def test_a_saved_useful_keeps_the_same_points():
     ("number", "scores"),
     [(0, [14.13, 4.37, 10.47]), (1, [5.41, 46.06, 3.64]), (2, [8.27, 6.5, 84.37])],
 )
-def test_an_index_gives_the_same_scores(number, scores):
-    query = Photo("query", turned(picture(number))[0][..., ::-1].copy())
-    hits = {hit.name: 1e4 * hit.score for hit in Index.load(FILES / "photos.index").search(query)}
-    assert hits == pytest.approx({f"{n}.png": score for n, score in enumerate(scores)}, rel=0.05)
+def test_an_index_gives_the_same_scores_also_when_saved_again(number, scores, tmp_path):
+    keysieve.Index.load(FILES / "photos.index").save(tmp_path / "copy")
+    for path in (FILES / "photos.index", tmp_path / "copy"):
+        found = keysieve.Index.load(path).search(turned(picture(number))[0], nearest=True)
+        hits = {hit.image: 1e4 * (hit.score - (hit.inliers or 0)) for hit in found}
+        assert hits == pytest.approx({f"{n}.png": s for n, s in enumerate(scores)}, rel=0.05)
+
+
+def test_an_index_is_searched_by_the_command_and_is_never_half_updated(shell):
+    shutil.copy(FILES / "photos.index", "old.index")
+    save(Path("photos/query.png"), turned(picture(1))[0])
+    assert "\t1.png\t" in shell("search", "photos/query.png", "--index", "old.index", "--top", 1)
+    assert "--overwrite" in shell.refuses("index", "photos", "--to", "old.index", "--update")
+    assert Path("old.index").read_bytes() == (FILES / "photos.index").read_bytes()

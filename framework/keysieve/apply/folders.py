@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from keysieve.contracts.context import Fittable
 from keysieve.contracts.detectors import TwoStepDetector
 from keysieve.core.arrays import Array
-from keysieve.core.errors import ImageError, KeysieveError, warn
+from keysieve.core.errors import KeysieveError
 from keysieve.core.features import Features
 from keysieve.core.settings import Settings
 from keysieve.images.photos import Photo, View, photos_in
-from keysieve.stages.detection import detect_all, find_unreadable
+from keysieve.stages.detection import detect_all, readable_only
 from keysieve.stages.selection import SelectorChain, cut, selects_bare
 from keysieve.stages.selector_plan import SelectorPlan, check_plugin_fits
 from keysieve.stages.thinning import KeptPoints, Thinning, kept_features, thin
@@ -67,6 +68,7 @@ def thin_folder(
     photos: Sequence[Photo],
     settings: Settings,
     others: Sequence[Fittable] = (),
+    fewest_words: int = 1,
 ) -> ThinnedFolder:
     """Detect, fit the selector on the photographs unless it is a saved one, and select.
 
@@ -76,24 +78,17 @@ def thin_folder(
     is_two_step = isinstance(workspace.detector, TwoStepDetector)
     if is_two_step and plan.thins and not others and selects_bare(plan.selectors):
         workspace = replace(workspace, is_bare=True)
-    try:
-        return _thin_folder(workspace, plan, photos, settings, others)
-    except ImageError:
-        required = () if settings.skip_unreadable else [photo.id for photo in photos]
-        skipped, warning = find_unreadable(workspace, photos, required)
-        if not skipped:
-            raise
-    warn(warning)
-    photos = [photo for photo in photos if photo.id not in skipped]
-    return _thin_folder(workspace, plan, photos, settings, others)
+    work = partial(_thin_folder, workspace, plan, settings, others, fewest_words)
+    return readable_only(work, workspace, photos, may_skip=settings.skip_unreadable)
 
 
 def _thin_folder(
     workspace: Workspace,
     plan: SelectorPlan,
-    photos: Sequence[Photo],
     settings: Settings,
     others: Sequence[Fittable],
+    fewest_words: int,
+    photos: Sequence[Photo],
 ) -> ThinnedFolder:
     sample = workspace.features(photos[0])
     plan.check(workspace.detector, sample)
@@ -101,9 +96,8 @@ def _thin_folder(
         check_plugin_fits(plugin, workspace.detector, sample)
     if not workspace.is_bare:  # Else each image is located, thinned and described in one go.
         detect_all(workspace, photos)
-    trainer = Trainer(
-        TrainingSet(workspace, photos, "photographs of the folder"), settings.vocabulary
-    )
+    images = TrainingSet(workspace, photos, "photographs of the folder")
+    trainer = Trainer(images, settings.vocabulary, fewest_words=fewest_words)
     chain = replace(plan.fit(trainer), budget=plan.budget if workspace.is_bare else None)
     thinning = thin(chain, workspace, [*map(View, photos)], [plan.budget] * len(photos))
     return ThinnedFolder(workspace, plan, photos, trainer, chain, thinning)

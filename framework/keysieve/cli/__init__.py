@@ -23,8 +23,8 @@ COMMANDS = {
     "fetch": "download a public dataset",
     "cache": "show or prune the cache",
     "select": "write the kept features of a folder for NumPy, hloc or COLMAP",
-    "index": "save a thinned, searchable index of a folder",
-    "search": "find the best matches for an image in an index",
+    "index": "save or update a thinned, searchable index of a folder",
+    "search": "find an image's matches in an index",
     "new-plugin": "write a plugin package to start from",
     "check-plugin": "check a plugin against its contract",
 }

@@ -47,8 +47,8 @@ class DenseIndex:
         """An empty index, which still turns queries into rows."""
         return {"vectors": self._vectors[:0]}
 
-    def row(self, code: Record) -> Matrix:
-        """A query's unit vector, as a matrix of one row."""
+    def row(self, code: Record, *, is_stored: bool = False) -> Matrix:
+        """An image's unit vector, as a matrix of one row."""
         return unit_rows(code["vector"][None])
 
     def scores(self, code: Record) -> Array:
@@ -118,9 +118,12 @@ class InvertedIndex:
         words, counts = np.unique(code["words"], return_counts=True)
         return words, unit_rows((counts * self._idf[words])[None])[0]
 
-    def row(self, code: Record) -> Matrix:
-        """A query's unit tf-idf vector, as a sparse matrix of one row."""
+    def row(self, code: Record, *, is_stored: bool = False) -> Matrix:
+        """An image's unit tf-idf vector, as a sparse matrix of one row."""
         words, values = self._terms(code)
+        if is_stored and code["weights"] is not None:
+            sums = np.bincount(np.searchsorted(words, code["words"]), code["weights"])
+            values = unit_rows((sums * self._idf[words])[None])[0]
         return csr_array((values, words, [0, len(words)]), (1, len(self._idf)))
 
     def scores(self, code: Record) -> Array:

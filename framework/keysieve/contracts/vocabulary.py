@@ -60,9 +60,10 @@ def as_floats(descriptors: Array, metric: Distance) -> Array:
     return np.asarray(bits, np.float32)
 
 
-def default_size(descriptor_count: int) -> int:
-    """One word for ten descriptors, to two significant digits."""
-    return min(LARGEST_DEFAULT_SIZE, max(1, int(float(f"{descriptor_count // 10:.2g}"))))
+def default_size(descriptor_count: int, fewest: int = 1) -> int:
+    """One word for ten descriptors, to two significant digits; up to `fewest`, one for two."""
+    usual = int(float(f"{descriptor_count // 10:.2g}"))
+    return min(LARGEST_DEFAULT_SIZE, max(1, usual, min(fewest, descriptor_count // 2)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any, Self
 from keysieve.contracts.context import Fittable
 from keysieve.contracts.datasets import Data, Dataset
 from keysieve.contracts.detectors import Detector
-from keysieve.contracts.encoders import Encoder, VectorEncoder
+from keysieve.contracts.encoders import Encoder
 from keysieve.contracts.matchers import Matcher
 from keysieve.contracts.metrics import Metric
 from keysieve.contracts.reducers import Reducer
@@ -29,6 +29,7 @@ from keysieve.core.errors import KeysieveError, suggestion
 from keysieve.core.features import Features
 from keysieve.core.options import build_options, options_of
 from keysieve.core.settings import Settings
+from keysieve.stages.retriever import check_retrieval
 from keysieve.stages.saved import SavedSelector
 from keysieve.stages.selector_plan import SelectorPlan, check_plugin_fits
 from keysieve.stages.workspace import Workspace
@@ -162,25 +163,10 @@ class Plan:
                     f"other, so in task={self.task.name} it would have seen the answer. Use a "
                     "selector for single images, or another task."
                 )
-        encodes = self.uses("encoder")
-        consumer = f"encoder={self.encoder.name}" if encodes else f"task={self.task.name}"
-        if not self.reducer.is_identity and not isinstance(self.encoder, VectorEncoder):
-            raise KeysieveError(
-                f"reducer={self.reducer.name} needs one vector per image, which {consumer} does "
-                "not give. Use reducer=none, or an encoder such as rootsift or vlad."
-            )
-        if not self.encoder.uses_keypoints() and (self.selection.thins or self.settings.rerank):
-            raise KeysieveError(
-                f"{consumer}, as it is set, ignores keypoints, so a selector, a budget or rerank "
-                "would have no effect. Use selector=all, or let the encoder use keypoints "
-                "(for cnn: encoder.pool=keypoints)."
-            )
-        for selector in () if encodes and self.encoder.uses_weights() else self.selection.selectors:
-            if selector.gives_weights():
-                raise KeysieveError(
-                    f"selector={selector.name} gives weights, which {consumer} would ignore. "
-                    "Turn them off, or search with encoder=bow or rootsift."
-                )
+        if self.uses("encoder"):
+            check_retrieval(self.selection, self.encoder, self.reducer, self.settings.rerank)
+        else:
+            self.selection.refuse_weights(f"task={self.task.name}")
 
     def plugins(self) -> dict[str, Any]:
         """The plugin of each slot, or None if it is empty, the usual task, or of no use to it."""

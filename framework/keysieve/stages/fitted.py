@@ -56,18 +56,26 @@ class Fitted(Generic[Kind]):
             ].seconds
         return seconds
 
-    def to_record(self) -> dict[str, Any]:
-        """The state and vocabularies, for a file."""
+    def to_record(self, shared: Mapping[Words, Vocabulary] = {}) -> dict[str, Any]:
+        """The state and vocabularies, for a file, less those that it has `shared` already."""
+        own = {
+            request: vocabulary
+            for request, vocabulary in self.vocabularies.items()
+            if getattr(shared.get(replace(request, count=1)), "key", None) != vocabulary.key
+        }
         record = nested("state", self.state)
-        record["words"] = [(*astuple(r), v.exact) for r, v in self.vocabularies.items()]
-        for number, vocabulary in enumerate(self.vocabularies.values()):
+        record["words"] = [(*astuple(r), v.exact) for r, v in own.items()]
+        for number, vocabulary in enumerate(own.values()):
             record |= nested(f"words{number}", vocabulary.entry)
         return record
 
     @classmethod
-    def from_record(cls, plugin: Kind, record: Record) -> Self:
+    def from_record(
+        cls, plugin: Kind, record: Record, shared: Mapping[Words, Vocabulary] = {}
+    ) -> Self:
         """The inverse of `to_record`."""
-        vocabularies = {}
+        requests = {request: replace(request, count=1) for request in plugin.needs().words}
+        vocabularies = {r: shared[one] for r, one in requests.items() if one in shared}
         for number, (count, size, transform, exact) in enumerate(record["words"]):
             words = unnested(f"words{number}", record)
             vocabulary = Vocabulary(CacheEntry.of(words), digest(words), exact)

@@ -9,7 +9,7 @@ import numpy as np
 
 from keysieve.compute.timing import timed, timed_together
 from keysieve.compute.verification import WordPoints
-from keysieve.contracts.encoders import Encoder
+from keysieve.contracts.encoders import Encoder, VectorEncoder
 from keysieve.contracts.plugin import blaming
 from keysieve.contracts.reducers import Reducer
 from keysieve.core.arrays import Array, Record, described
@@ -24,11 +24,32 @@ from keysieve.stages.search_index import (
     index_sizes,
     reduce_index,
 )
+from keysieve.stages.selector_plan import SelectorPlan
 from keysieve.stages.thinning import KeptPoints
 from keysieve.stages.training import Trainer, prepare
 from keysieve.stages.workspace import Workspace
 from keysieve.storage.cache import CacheEntry
 from keysieve.storage.fingerprints import plugin_key
+
+
+def check_retrieval(
+    selection: SelectorPlan, encoder: Encoder, reducer: Reducer, rerank: int
+) -> None:
+    """Refuse steps that don't fit together."""
+    label = f"encoder={encoder.name}"
+    if not reducer.is_identity and not isinstance(encoder, VectorEncoder):
+        raise KeysieveError(
+            f"reducer={reducer.name} needs one vector per image, which {label} does "
+            "not give. Use reducer=none, or an encoder such as rootsift or vlad."
+        )
+    if not encoder.uses_keypoints() and (selection.thins or rerank):
+        raise KeysieveError(
+            f"{label}, as it is set, ignores keypoints, so a selector, a budget or rerank "
+            "would have no effect. Use selector=all and rerank=0, or let the encoder use keypoints "
+            "(for cnn: encoder.pool=keypoints)."
+        )
+    if not encoder.uses_weights():
+        selection.refuse_weights(label)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from keysieve.contracts.registry import describe, rebuild
 from keysieve.contracts.selectors import Selector
+from keysieve.contracts.vocabulary import Vocabulary, Words
 from keysieve.core.arrays import Record, nested, unnested
 from keysieve.core.digests import file_digest
 from keysieve.core.errors import KeysieveError
@@ -24,19 +25,21 @@ def descriptor_type(features: Features) -> str:
     return f"{length} {dtype} ({features.metric})"
 
 
-def chain_record(chain: SelectorChain) -> dict[str, Any]:
-    """A chain's options, states and vocabularies."""
+def chain_record(chain: SelectorChain, shared: Mapping[Words, Vocabulary] = {}) -> dict[str, Any]:
+    """A chain's options, states and vocabularies, less those that its file has `shared`."""
     record: dict[str, Any] = {"selectors": [describe(selector) for selector in chain.selectors]}
     for position, stage in enumerate(chain.stages):
-        record |= nested(f"stage{position}", stage.to_record())
+        record |= nested(f"stage{position}", stage.to_record(shared))
     return record
 
 
-def chain_from_record(record: Record) -> SelectorChain:
+def chain_from_record(record: Record, shared: Mapping[Words, Vocabulary] = {}) -> SelectorChain:
     """The inverse of `chain_record`."""
     return SelectorChain(
         [
-            Fitted.from_record(rebuild(Selector, selector), unnested(f"stage{position}", record))
+            Fitted.from_record(
+                rebuild(Selector, selector), unnested(f"stage{position}", record), shared
+            )
             for position, selector in enumerate(record["selectors"])
         ]
     )

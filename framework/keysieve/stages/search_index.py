@@ -141,12 +141,14 @@ class SearchIndex:
         return Ranking(order[np.argsort(-scores[order], kind="stable")], scores, inliers)
 
 
-def reduction(index: Record, reducer: Reducer) -> Callable[[Record], Record]:
+def reduction(
+    index: Record, reducer: Reducer, *, is_stored: bool = False
+) -> Callable[[Record], Record]:
     """What turns an encoder's code into one of the index that `reduce_index` made."""
     from keysieve.compute.cosine_index import open_index
 
     full, state = open_index(unnested("model.weights", index)), unnested("model.reducer", index)
-    return lambda code: {"vector": reducer.transform(full.row(code), state)[0]}
+    return lambda code: {"vector": reducer.transform(full.row(code, is_stored=is_stored), state)[0]}
 
 
 def _reducing(scores: Searcher, index: Record, reducer: Reducer) -> Searcher:

@@ -51,6 +51,15 @@ class SelectorPlan:
         for selector in self.selectors:
             check_plugin_fits(selector, detector, sample)
 
+    def refuse_weights(self, consumer: str) -> None:
+        """Refuse selectors that give weights, which this consumer of their points ignores."""
+        for selector in self.selectors:
+            if selector.gives_weights():
+                raise KeysieveError(
+                    f"selector={selector.name} gives weights, which {consumer} would ignore. "
+                    "Turn them off, or search with encoder=bow or rootsift."
+                )
+
     def fit(self, trainer: Trainer) -> SelectorChain:
         """The chain, fitted now unless it was saved."""
         if self.saved is not None:

@@ -111,6 +111,7 @@ class Trainer:
         scored: Source keys of every image of the dataset.
         queries: Keys of the query images, which train nothing.
         frozen: Vocabularies that are given out in place of training any.
+        fewest_words: The least default size of a vocabulary.
         fitted_on: What each model was fitted on, for the run's provenance.
     """
 
@@ -119,6 +120,7 @@ class Trainer:
     scored: frozenset[str] = frozenset()
     queries: frozenset[str] = frozenset()
     frozen: Mapping[Words, Vocabulary] = field(default_factory=dict)
+    fewest_words: int = 1
     fitted_on: dict[str, dict[str, Any]] = field(default_factory=dict)
     _sources: dict[str, TrainingSet] = field(default_factory=dict)
     _seen_before: dict[str, list[str]] = field(default_factory=dict)
@@ -176,7 +178,7 @@ class Trainer:
             return self.frozen[request]
         images = self._word_images
         total = sum(images.counts)
-        size = request.size or self.settings.size or default_size(total)
+        size = request.size or self.settings.size or default_size(total, self.fewest_words)
         if total and size > total:
             raise _too_many_words(size, f"{total:,}", images)
 

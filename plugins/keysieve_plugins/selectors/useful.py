@@ -32,7 +32,7 @@ from keysieve_plugins.selectors._retrieval_value import NEEDED_WORDS, images_wit
 
 _FAVOURS = ("words", "matches")
 _WEIGHTS = {
-    "confirmations": (0.4, 1.8),
+    "confirmations": (0.4, 3.0),
     "word in the group": (1.5, 1.4),
     "word in the collection": (-0.7, -0.3),
     "word in the image": (0.2, 0.1),

@@ -1,0 +1,1 @@
+"""A thinned, searchable index of photographs, which can be changed without training again."""
