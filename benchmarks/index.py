@@ -42,26 +42,27 @@ def command(*arguments: object) -> float:
 
 
 def updates(images: Path, scratch: Path) -> Path:
-    """Add 20 photographs to 680, and build the 700 anew, with every image's features cached."""
+    """Add 20 photographs twice, and build the 700 anew. The new ones' features are cached."""
+
+    def arrive(some: list[Path]) -> None:
+        for photo in some:
+            (folder / photo.name).symlink_to(photo.resolve())
+
     folder, path, cache = scratch / "photos", scratch / "photos.index", scratch / "cache"
-    photos = sorted(images.iterdir())
+    photos, options = sorted(images.iterdir()), (f"cache={cache}", "--to")
     random.Random(0).shuffle(photos)
     folder.mkdir(parents=True)
-    for photo in photos[ADDED:]:
-        (folder / photo.name).symlink_to(photo.resolve())
-    options = f"cache={cache}", "--to"
+    arrive(photos[2 * ADDED :])
     command("index", folder, *options, path)
-    for photo in photos[:ADDED]:
-        (folder / photo.name).symlink_to(photo.resolve())
-    Index.build(photos[:ADDED], "all", cache=cache)
-    Index.load(path).search(photos[0])  # Compiles, and builds the vocabulary's search index.
-    for label, kept in [("Python", cache), ("Python, no cache", None)]:
+    Index.build(photos[: 2 * ADDED], "all", cache=cache)
+    arrive(photos[:ADDED])
+    Index.load(path).search(photos[0])  # Builds the vocabulary's search index.
+    for label, kept, to in [("no cache", None, scratch / "copy"), ("cache", cache, path)]:
         index, start = Index.load(path, cache=kept), perf_counter()
         index.update()
-        index.save(scratch / "copy.index")
-        print(f"Adding {ADDED}, {label}: {perf_counter() - start:.2f} s")
-    for stage in ("words", "fit", "selection"):
-        subprocess.run(["rm", "-r", cache / stage], check=True)
+        index.save(to)
+        print(f"Adding {ADDED}, Python, {label}: {perf_counter() - start:.2f} s")
+    arrive(photos[ADDED : 2 * ADDED])
     print(f"Adding {ADDED}, command: {command('index', folder, *options, path, '--update'):.2f} s")
     print(f"No change, command: {command('index', folder, *options, path, '--update'):.2f} s")
     print(f"Rebuilding: {command('index', folder, *options, path, '--overwrite'):.1f} s")

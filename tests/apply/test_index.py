@@ -5,6 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -122,13 +123,14 @@ def test_writers_keep_each_others_changes_and_searches_go_on(path):
         index.remove(f"{number - 5}/b.png")
         index.save()
 
+    threads = cv2.getNumThreads()
     writers, reader = [Index.load(path) for _ in range(3)], Index.load(path)
     with ThreadPoolExecutor(3) as pool:
         work, query = [pool.submit(write, number) for number in (5, 6, 7)], keysieve.detect(view(3))
         while not all(each.done() for each in work):
             for index in (Index.load(path), writers[0]):
                 assert images(index.search(query)) == ["3/a.png", "3/b.png"]
-    assert [each.result() for each in work] == [None] * 3
+    assert [each.result() for each in work] == [None] * 3 and cv2.getNumThreads() == threads
     gained = {f"{prefix}{number}" for prefix in ("new ", "0/") for number in (5, 6, 7)}
     assert set(Index.load(path)) == set(reader) - {"0/b.png", "1/b.png", "2/b.png"} | gained
 

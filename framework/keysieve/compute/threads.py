@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
@@ -46,16 +46,38 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+class _OneThreadEach:
+    """The libraries' limits are the whole process's, so the last thread to leave lifts them."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._limits.enter_context(_blas().limit(limits=1))
+                self._limits.callback(cv2.setNumThreads, cv2.getNumThreads())
+                cv2.setNumThreads(1)
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limits.close()
+
+
+_one_thread_each = _OneThreadEach()
+
+
 @contextmanager
 def using_threads(count: int | None) -> Iterator[None]:
     """Give `parallel_map` `count` threads (None: all cores), and the libraries one each."""
-    token, opencv_threads = _threads.set(count), cv2.getNumThreads()
-    cv2.setNumThreads(1)
+    token = _threads.set(count)
     try:
-        with _blas().limit(limits=1):
+        with _one_thread_each:
             yield
     finally:
-        cv2.setNumThreads(opencv_threads)
         _threads.reset(token)
 
 

@@ -182,7 +182,8 @@ class Trainer:
         if total and size > total:
             raise _too_many_words(size, f"{total:,}", images)
 
-        key, entry = images.words(size, request.transform)
+        entry = images.words(size, request.transform)
+        key = digest(dict(entry))  # As after loading it from a file, so both share cached words.
         self._note(f"vocabulary of {size} words ({request.transform})", key, images, entry)
         return Vocabulary(entry, key, self.settings.exact)
 

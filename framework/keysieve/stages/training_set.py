@@ -66,8 +66,8 @@ class TrainingSet:
 
         return np.concatenate(list(self.workspace.runner.map("Sampling descriptors", draw, wanted)))
 
-    def words(self, size: int, transform: Transform) -> tuple[str, CacheEntry]:
-        """A vocabulary's key and entry. Concurrent jobs train it only once."""
+    def words(self, size: int, transform: Transform) -> CacheEntry:
+        """A vocabulary's entry. Concurrent jobs train it only once."""
         workspace = self.workspace
         if self.photos and workspace.features(self.photos[0]).metric == "hamming":
             transform = "none"  # Bits have no root, so one vocabulary serves both requests.
@@ -80,4 +80,4 @@ class TrainingSet:
             return {"centres": centres, "metric": metric, "transform": transform}
 
         key = digest(self.key, size, transform, workspace.seed)
-        return key, workspace.cache.get_shared("vocabulary", key, train)
+        return workspace.cache.get_shared("vocabulary", key, train)

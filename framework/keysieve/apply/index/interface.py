@@ -178,7 +178,8 @@ class Index:
             box: Search for this part only: left, top, right and bottom in the upright image.
             nearest: Give the most similar images even if they don't pass as matches.
         """
-        return hits_for(self._contents, query, top, box, nearest=nearest)
+        with using_threads(None):
+            return hits_for(self._contents, query, top, box, nearest=nearest)
 
     @property
     def is_outgrown(self) -> bool:
