@@ -1,5 +1,6 @@
 """Write one HTML page that compares runs, and export its tables and figures."""
 
+import math
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -26,6 +27,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--sweep", metavar="ID", help="only the runs of this sweep")
     parser.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="LOSS",
+        help="the loss that you accept (default: the runs' own)",
+    )
+    parser.add_argument(
         "--export",
         type=Path,
         metavar="DIR",
@@ -34,8 +41,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from keysieve.report import export, may_replace, write_report
+    from keysieve.cli.terminal import show_answers
+    from keysieve.report import export, may_replace, sections_of, write_report
 
+    if args.tolerance is not None and not 0 <= args.tolerance < math.inf:
+        raise KeysieveError(f"--tolerance {args.tolerance} must be a number of at least 0.")
     results, damaged = _load(args.folders)
     if args.sweep:
         sweeps = {result.sweep for result in results if result.sweep}
@@ -49,10 +59,12 @@ def run(args: Namespace) -> int:
         raise KeysieveError(f"--to {path}: give a file name that ends in .html.")
     check_target(path, overwrite=args.overwrite or may_replace(path))
     try:
-        write_report(results, path, damaged)
+        sections = sections_of(results, args.tolerance)
+        write_report(sections, results, path, damaged)
+        show_answers(sections)
         print(f"Report: {path}")
         if args.export:
-            print(f"Exported {len(export(results, args.export))} files to {args.export}")
+            print(f"Exported {len(export(sections, args.export))} files to {args.export}")
     except OSError as error:
         raise KeysieveError(f"Can't write there: {error}. Check --to and --export.") from error
     return 0

@@ -31,6 +31,7 @@ def run(args: Namespace) -> int:
     import yaml
 
     from keysieve.cli import terminal
+    from keysieve.cli.reporting import report_folder
     from keysieve.experiments.compose import Grid
     from keysieve.runs import jobs
     from keysieve.tracking import mirror
@@ -46,13 +47,17 @@ def run(args: Namespace) -> int:
     if len(grids) > 1:
         raise KeysieveError("Several experiments are a sweep. Run them with `keysieve -m`.")
     result = jobs.run_config(grids[0].only())
+    sections, page = report_folder(result.folder.parents[1], [result])
+    terminal.show_answers(sections)
     terminal.show_run(result)
+    terminal.show_page(page)
     mirror(result.folder.parents[1])
     return 0
 
 
 def _sweep(grids: Sequence["Grid"]) -> int:
     from keysieve.cli import terminal
+    from keysieve.cli.reporting import report_folder, report_sweep
     from keysieve.experiments.sweep import results_of, run_grids
     from keysieve.runs.plan import Plan
     from keysieve.runs.records import new_id
@@ -70,9 +75,12 @@ def _sweep(grids: Sequence["Grid"]) -> int:
         )
         raise
     results = results_of(sweep, output)
+    own = report_sweep(output / "sweeps" / sweep, results)
+    sections, page = report_folder(output, results)
+    terminal.show_answers(sections)
     terminal.show_sweep(results)
     terminal.show_best(best, results)
-    _write_report(results, sweep, output)
+    terminal.show_page(page or own, sections)
     has_failed = any(result.status == "failed" for result in results)
     _tell_mlflow(results, "FAILED" if has_failed else "FINISHED")
     return int(has_failed)
@@ -85,22 +93,3 @@ def _tell_mlflow(results: Sequence["Result"], status: str) -> None:
         end_sweep(folder, sweep, status)
         if status != "KILLED":  # Ctrl-C should stop at once. The next sync sends it.
             mirror(folder)
-
-
-def _write_report(results: Sequence["Result"], sweep: str, output: Path) -> None:
-    from keysieve.report import may_replace, write_report
-
-    if any(result.status == "finished" for result in results):
-        page = output / "sweeps" / sweep / "report.html"
-        write_report(results, page)
-        if may_replace(latest := output / "report.html"):
-            _copy(page, latest)
-            page = latest
-        print(f"Report: {page}")
-
-
-def _copy(source: Path, target: Path) -> None:
-    from keysieve.core.files import atomically
-
-    with atomically(target) as partial:
-        partial.write_bytes(source.read_bytes())

@@ -2,7 +2,9 @@
 
 import shlex
 import sys
+import textwrap
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -12,18 +14,19 @@ from rich.text import Text
 
 from keysieve.contracts.datasets import MIN_GROUPS
 from keysieve.core.errors import warn
-from keysieve.runs.measures import MINUS, Measure, count
+from keysieve.runs.measures import MINUS, Measure, count, shown_difference
 from keysieve.runs.results import Result
 
 if TYPE_CHECKING:
     from keysieve.experiments.objectives import Best
+    from keysieve.report.sections import Section
 
 _SIZES = ("keypoints_kept", "kept_fraction", "storage_bytes", "storage_saved")
 _NOT_STAGES = (
     "time_selection_s", "time_extract_s", "time_extract_all_s", "time_query_s", "time_query_all_s",
     "time_wall_s",
 )  # fmt: skip
-_WIDE = 170
+_WIDE = 135
 _STYLES = {"better": "green", "worse": "red"}
 
 
@@ -52,18 +55,20 @@ def _verdict(result: Result, measure: Measure, control: str, *, brief: bool = Fa
     if control not in result.verdicts or measure.name not in result.metrics:
         return Text()
     interval = result.against(control, measure.name)
-    text = f"{interval.mean:+.3f}"
+    scores = (metrics[measure.name] for metrics in (result.metrics, result.controls[control]))
+    text = f"{shown_difference(*scores):+.3f}"
     if interval.low is None or interval.high is None:
         why = f"no verdict: an interval needs {count(MIN_GROUPS, result.provenance['nouns'][1])}"
         return Text(f"{text} {'no interval' if brief else why}")
     text += f" [{interval.low:+.3f}, {interval.high:+.3f}]"
     verdict = interval.verdict(measure.sign)
     fewer = " (it keeps fewer points)" if result.shortfall(control) else ""
-    return Text(f"{text} {verdict}{fewer}", _STYLES.get(verdict, ""))
+    words = "unclear" if brief and verdict not in _STYLES else verdict
+    return Text(f"{text} {words}{fewer}", _STYLES.get(verdict, ""))
 
 
 def _direction(measure: Measure) -> str:
-    return measure.name + ("" if measure.higher_is_better else " (lower is better)")
+    return measure.label + ("" if measure.higher_is_better else " (lower is better)")
 
 
 def _data_line(result: Result) -> str:
@@ -73,6 +78,43 @@ def _data_line(result: Result) -> str:
     notes += ["synthetic"] * data["synthetic"]
     notes += [f"{len(data['skipped'])} images skipped"] * bool(data["skipped"])
     return "; ".join([f"{data['name']}: {', '.join(notes)}", *data.get("caveats", ())])
+
+
+def _plain(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text).replace(MINUS, "-")
+
+
+def _about(section: "Section") -> str:
+    benchmark = section.benchmark
+    notes = [*benchmark.distinction, *benchmark.marks, count(len(benchmark.entries), "run")]
+    return _plain(f"{section.title} ({', '.join(notes)})")
+
+
+def show_answers(sections: Sequence["Section"]) -> None:
+    """What the report opens with."""
+    console = _console()
+    for section in sections:
+        answer, width = section.answer, console.width if sys.stdout.isatty() else sys.maxsize
+        headline = Text(_plain(answer.headline), "bold green" if answer.status == "use" else "bold")
+        console.print("", _about(section), headline, sep="\n", soft_wrap=True)
+        for heading, text in answer.lines.items():
+            start, indent = f"  {heading:<11}", " " * 13
+            print(
+                textwrap.fill(_plain(text), width, initial_indent=start, subsequent_indent=indent)
+            )
+        if answer.command:
+            print(f"  {'Apply it':<11}{_plain(answer.command)}")
+    print()
+
+
+def show_page(page: Path | None, sections: Sequence["Section"] = ()) -> None:
+    """The last lines: the headlines again, as tables may have pushed them off the screen."""
+    for section in sections:
+        _console().print(
+            Text(_plain(f"{section.title}: {section.answer.headline}."), "bold"), soft_wrap=True
+        )
+    if page is not None:
+        print(f"Report: {page}")
 
 
 def show_run(result: Result) -> None:
@@ -85,7 +127,11 @@ def show_run(result: Result) -> None:
     for name in dict.fromkeys((result.primary, *shown, *_SIZES, *sizes)):
         if name in metrics:
             cells = (_number(result, name, control) for control in (None, *result.controls))
-            table.add_row(name, *cells, style="bold" if name == result.primary else None)
+            table.add_row(
+                Text(result.measure(name).label),
+                *cells,
+                style="bold" if name == result.primary else None,
+            )
     console.print(table)
     for line in _findings(result):
         console.print(line, soft_wrap=True)
@@ -137,7 +183,7 @@ def show_job(result: Result) -> None:
         print(f"FAILED {result.name}: {result.error}", file=sys.stderr, flush=True)
     else:
         score = _number(result, result.primary)
-        line = f"{_name(result)}: {result.primary} {score}."
+        line = f"{_name(result)}: {result.measure(result.primary).label} {score}."
         print(line, *_findings(result), _waited(result), flush=True)
 
 

@@ -26,8 +26,10 @@ def run(args: Namespace) -> int:
             return 1
         address = f"http://{HOST}:{listener.getsockname()[1]}"
         print(f"The dashboard is at {address} (Ctrl-C stops it). Its tables of runs:")
-        for name, route in store.routes().items():
-            print(f"  {name}\n    {address}{route}")
         sys.stdout.flush()
-        serve(store, listener)
+        serve(
+            store,
+            listener,
+            lambda name, route: print(f"  {name}\n    {address}{route}", flush=True),
+        )
     return 0

@@ -118,6 +118,8 @@ class Task(Plugin, ABC):
     """Names the time that `prepare` takes besides matching and its own steps."""
     has_queries: ClassVar[bool] = True
     """False if `prepare` does the work. `time_query_s` is then each item's share of it."""
+    export: ClassVar[tuple[str, ...]] = ("--to", "features.h5")
+    """What `keysieve select` is told to write, in the command that a recommendation gives."""
     draws_worst: ClassVar[bool] = False
     """Whether pictures show the worst items, rather than some from the worst to the best."""
 

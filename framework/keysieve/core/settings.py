@@ -8,6 +8,7 @@ from keysieve.core.errors import KeysieveError
 from keysieve.core.options import option
 
 DEFAULT_MAX_SIZE = 1600
+DEFAULT_TOLERANCE = 0.02
 
 
 @dataclass
@@ -48,6 +49,12 @@ class Settings:
     controls: list[str] = option(
         ["all", "random", "strongest"],
         "Selectors to compare with, each but `all` at the run's own count in every image.",
+    )
+    tolerance: float = option(
+        DEFAULT_TOLERANCE,
+        "The loss in the primary metric that you accept. For a metric that doesn't run from 0 to "
+        "1, a share of what all points score.",
+        minimum=0,
     )
     draws: int = option(3, "Draws that a random control is averaged over.", minimum=1)
     max_size: int = option(

@@ -5,6 +5,7 @@ Positions are (N, 2) x and y in the given image's pixels. Colours are Okabe and 
 apart under the common kinds of colour blindness.
 """
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,6 +36,7 @@ _SKY, _GREY, _BLACK, _WHITE = (86, 180, 233), (150, 150, 150), (0, 0, 0), (255, 
 _COMPONENT_COLORS = (_SKY, _ORANGE, (0, 158, 115), _YELLOW, _BLUE, (213, 94, 0), (204, 121, 167))
 _SILVER = (205, 205, 205)
 _SIDE = 800
+_LETTER_WIDTH, _LINE_HEIGHT, _MOST_LINES = 8, 18, 12
 _GAP = 6
 _BAR = 18
 
@@ -184,3 +186,14 @@ def _side_by_side(images: Sequence[Array]) -> Array:
         for image in images
     ]
     return np.ascontiguousarray(np.hstack(padded)[:, :-_GAP])
+
+
+def captioned(image: Array, text: str) -> Array:
+    """The picture with text below it, for where it is shown on its own."""
+    line = "".join(char if char.isprintable() else " " for char in text)
+    lines = textwrap.wrap(line, max(image.shape[1] // _LETTER_WIDTH, 1))[:_MOST_LINES]
+    strip = np.full((_LINE_HEIGHT * len(lines) + 8, *image.shape[1:]), 255, np.uint8)
+    for number, each in enumerate(lines, 1):
+        place = 4, _LINE_HEIGHT * number
+        cv2.putText(strip, each, place, cv2.FONT_HERSHEY_SIMPLEX, 0.45, _BLACK, 1, cv2.LINE_AA)
+    return np.vstack([image, strip])

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from keysieve.core.errors import KeysieveError
 from keysieve.core.files import atomically
-from keysieve.report import benchmarks, page, sections, tables
-from keysieve.report.layout import lay_out
-from keysieve.report.printing import print_drawing
+from keysieve.report import benchmarks, page, tables
+from keysieve.report.printing import print_chart
+from keysieve.report.sections import FORMATS, Section, section
 from keysieve.runs.results import Result
 
-__all__ = ["export", "may_replace", "read_runs", "write_report"]
+__all__ = ["export", "may_replace", "read_runs", "sections_of", "write_report"]
 
 
 def may_replace(path: Path) -> bool:
@@ -36,28 +36,32 @@ def read_runs(folders: Iterable[Path]) -> tuple[list[Result], list[str]]:
     return results, damaged
 
 
-def write_report(results: Sequence[Result], path: Path, damaged: Sequence[str] = ()) -> None:
-    """Write the page, with one section for each benchmark among `results`."""
+def sections_of(results: Sequence[Result], tolerance: float | None = None) -> list[Section]:
+    """All that there is to say of each benchmark among `results`, the newest first."""
+    return [*map(section, benchmarks.split(results, tolerance))]
+
+
+def write_report(
+    sections: Sequence[Section], results: Sequence[Result], path: Path, damaged: Sequence[str] = ()
+) -> None:
+    """Write the page of these sections, and of the failures among `results`."""
     failed = [result for result in results if result.status == "failed"]
-    _write(path, page.render(_sections(results), failed, damaged))
+    _write(path, page.render(sections, failed, damaged))
 
 
-def export(results: Sequence[Result], folder: Path) -> list[Path]:
+def export(sections: Sequence[Section], folder: Path) -> list[Path]:
     """Write each table as CSV, Markdown and LaTeX, and each figure as PDF and PNG."""
     paths = []
-    for section in _sections(results):
-        for view in section.views:
-            if isinstance(view, tables.Table):
-                for suffix, (_, convert) in tables.FORMATS.items():
-                    paths.append(folder / f"{section.stem(view)}.{suffix}")
-                    _write(paths[-1], convert(view))
-            else:
-                paths += print_drawing(lay_out(view), folder / section.stem(view))
+    for each in sections:
+        for view in each.views:
+            is_table = isinstance(view, tables.Table)
+            for suffix in FORMATS if is_table else ("pdf", "png"):
+                paths.append(folder / f"{each.stem(view)}.{suffix}")
+                if isinstance(view, tables.Table):
+                    _write(paths[-1], FORMATS[suffix][1](view))
+                else:
+                    print_chart(view, paths[-1])
     return paths
-
-
-def _sections(results: Sequence[Result]) -> list[sections.Section]:
-    return [sections.section(benchmark) for benchmark in benchmarks.split(results)]
 
 
 def _write(path: Path, text: str) -> None:

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from keysieve.report.entries import Entry, differing, label, merge, slot_of
+from keysieve.core.settings import DEFAULT_TOLERANCE
+from keysieve.report.baseline import Baseline, best_baseline
+from keysieve.report.entries import Entry, age, differing, label, merge, slot_of
 from keysieve.runs.measures import Measure, count, find_measure
 from keysieve.runs.plan import CHAIN
 from keysieve.runs.results import Result
+
+_TIMING_NOISE = 0.1
 
 
 @dataclass(eq=False)
@@ -18,6 +22,7 @@ class Benchmark:
 
     entries: list[Entry]
     replaced_runs: int
+    tolerance: float
     distinction: Sequence[str] = ()
     """What tells it from other benchmarks of the same dataset."""
 
@@ -85,31 +90,55 @@ class Benchmark:
         selection = (*CHAIN, "budget", "apply_to", "controls", "draws")
         return [name for name in self.differing if slot_of(name) not in selection]
 
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        return best_baseline(self.entries, self.tolerance)
+
+    @cached_property
+    def newest(self) -> Result:
+        return max((run for entry in self.entries for run in entry.runs), key=age)
+
+    @cached_property
+    def new_entries(self) -> list[Entry]:
+        """Those of the newest sweep or single run, if there are older ones too."""
+        batch = self.newest.sweep or self.newest.id
+        new = [e for e in self.entries if any(batch in (run.sweep, run.id) for run in e.runs)]
+        return new if len(new) < len(self.entries) else []
+
     def label(self, entry: Entry, *, without: Iterable[str] = ()) -> str:
         """The shortest name that tells an entry from the others."""
         options = dict.fromkeys(["selector", *self.differing, "budget"])
         return label(entry, [name for name in options if name not in without])
 
     def pareto_front(self, cost: str) -> list[Entry]:
-        """The entries that no other equals or beats on both quality and `cost`, cheapest first."""
+        """The entries that no other equals or beats on both quality and `cost`, cheapest first.
+
+        Times within a tenth of each other count as equal.
+        """
+        noise = _TIMING_NOISE if self.measure(cost).unit == "seconds" else 0
         front: list[Entry] = []
         priced = [entry for entry in self.entries if cost in entry.metrics]
-        for entry in sorted(priced, key=lambda entry: (entry.metrics[cost], -entry.merit)):
-            if not front or entry.merit > front[-1].merit:
+        for entry in sorted(priced, key=lambda entry: (-entry.merit, entry.metrics[cost])):
+            if not front or entry.metrics[cost] * (1 + noise) < front[-1].metrics[cost]:
                 front.append(entry)
-        return front
+        return front[::-1]
 
 
-def split(results: Iterable[Result]) -> list[Benchmark]:
-    """Sort finished runs by benchmark, the one with the most runs first."""
+def split(results: Iterable[Result], tolerance: float | None = None) -> list[Benchmark]:
+    """Sort finished runs by benchmark, the newest first. Unset, `tolerance` is the newest run's."""
     groups = defaultdict(list)
-    for result in results:
+    for result in sorted(results, key=age):
         if result.status == "finished":
             groups[result.benchmark, result.primary].append(result)
     benchmarks = []
-    for runs in sorted(groups.values(), key=len, reverse=True):
-        entries = merge(runs)
-        benchmarks.append(Benchmark(entries, len(runs) - sum(len(entry.runs) for entry in entries)))
+    for runs in groups.values():
+        entries, last = merge(runs), runs[-1].config.get("tolerance", DEFAULT_TOLERANCE)
+        replaced = len(runs) - sum(len(entry.runs) for entry in entries)
+        benchmarks.append(Benchmark(entries, replaced, last if tolerance is None else tolerance))
+    # Those of one sweep stay in the order that it ran them in.
+    started = {run.sweep or run.id: age(run) for runs in groups.values() for run in runs}
+    benchmarks.sort(key=lambda each: age(each.newest))
+    benchmarks.sort(key=lambda each: started[each.newest.sweep or each.newest.id], reverse=True)
     for benchmark in benchmarks:
         named = benchmark.name, benchmark.sample.task
         namesakes = [other for other in benchmarks if (other.name, other.sample.task) == named]

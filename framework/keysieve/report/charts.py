@@ -1,17 +1,27 @@
 """What a chart shows, apart from how it is drawn."""
 
 from collections.abc import Sequence
+from colorsys import hls_to_rgb
 from dataclasses import dataclass, field
 
 from keysieve.runs.measures import Measure
 
-# Okabe and Ito's colours first, then Paul Tol's.
+# From Okabe and Ito's colours and Paul Tol's. Green and red are left to the tables' verdicts.
 COLORS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"),
-    *("#56b4e9", "#332288", "#999933", "#882255", "#44aa99"),
+    *("#0072b2", "#e69f00", "#cc79a7", "#332288", "#56b4e9"),
+    *("#999933", "#882255", "#44aa99", "#8c510a", "#aa4499"),
 )
-GREY = "#9aa1a9"
-INK = "#1d2530"
+GREY, INK = "#9aa1a9", "#1d2530"
+
+
+class Palette(dict[str, str]):
+    """Gives each name a colour of its own, and the same one whenever it is asked again."""
+
+    def __missing__(self, name: str) -> str:
+        number = len(self)
+        spare = hls_to_rgb(0.618 * number % 1, 0.3 + 0.15 * (number % 3), 0.55)
+        made = "#" + "".join(f"{round(255 * part):02x}" for part in spare)
+        return self.setdefault(name, COLORS[number] if number < len(COLORS) else made)
 
 
 @dataclass
@@ -21,20 +31,17 @@ class Point:
     x: float
     y: float
     name: str = ""
+    budget: str = ""
 
 
 @dataclass
 class Series:
-    """Points of one colour. `style` picks the colour and marker; None is a grey background."""
+    """Points of one colour. Those that are not `joined` by a line are drawn faint."""
 
     name: str
     points: list[Point]
-    style: int | None
+    color: str
     joined: bool = True
-
-    @property
-    def color(self) -> str:
-        return GREY if self.style is None else COLORS[self.style % len(COLORS)]
 
 
 @dataclass
@@ -44,17 +51,21 @@ class Chart:
     Attributes:
         x: The metric or option along the first axis.
         y: The metric along the second.
+        source: The data that it is of, which an exported figure must say itself.
         categories: The names along the first axis, unless it is numeric.
         levels: Named values of y, drawn as dashed lines.
         front: The Pareto front, cheapest first.
+        budgets: The points' budgets, smallest first. Each has a marker of its own.
     """
 
     title: str
     x: Measure
     y: Measure
     series: list[Series]
+    source: str
     caption: str = ""
     bars: bool = False
     categories: Sequence[str] = ()
     levels: dict[str, float] = field(default_factory=dict)
     front: Sequence[Point] = ()
+    budgets: Sequence[str] = ()

@@ -18,7 +18,7 @@ from keysieve.runs.results import Result
 
 # The benchmark's digest already stands for what is in dataset.root, and for what was skipped.
 _NOT_EXPERIMENTAL = {
-    *("cache_limit", "objective", "mlflow_experiment"),
+    *("cache_limit", "objective", "mlflow_experiment", "tolerance"),
     *("output", "cache", "workers", "scheduler", "save_rankings", "pictures", "name", "figures"),
     *("seed", "dataset.root", "save_selector", "skip_unreadable", "save_matches"),
 }
@@ -101,22 +101,14 @@ class Entry:
         return " > ".join(self.shown(slot) for slot in CHAIN if self.options.get(slot))
 
     @property
-    def has_no_loss(self) -> bool:
-        """Whether the interval against all points shows no loss, and rules out the margin."""
-        interval = self.against("all")
-        if self.is_at_chance or interval is None or interval.low is None or interval.high is None:
-            return False
-        sign, margin = (
-            self.measure.sign,
-            self.measure.margin(self.metrics[f"{self.primary}_of_all"]),
-        )
-        worst = min(sign * interval.low, sign * interval.high)
-        return (worst > -margin or worst == 0) and interval.verdict(sign) != "worse"
-
-    @property
     def is_at_chance(self) -> bool:
         """Whether even all points score no better than guesses."""
         return any(run.provenance.get("at_chance") for run in self.runs)
+
+    @property
+    def size(self) -> float:
+        """The bytes that are stored."""
+        return self.metrics.get("storage_bytes", self.metrics["keypoints_kept"])
 
     def shortfall(self, control: str) -> str:
         """The counts, if a control kept fewer points than the runs did."""
@@ -156,9 +148,14 @@ class Entry:
         return self._intervals[control, metric]
 
 
+def age(run: Result) -> tuple[datetime, str]:
+    """What puts runs in the order that they were started in."""
+    return datetime.fromisoformat(run.started), run.id
+
+
 def merge(results: Iterable[Result]) -> list[Entry]:
     """Entries for finished runs of one benchmark, best first. A repeat replaces the older run."""
-    ordered = sorted(results, key=lambda run: (datetime.fromisoformat(run.started), run.id))
+    ordered = sorted(results, key=age)
     alike: dict[str, Entry] = {}
     for run, versions in zip(ordered, code_versions(ordered), strict=True):
         # JSON tells a budget of 1 point from one of 1.0, which Python's equality does not.

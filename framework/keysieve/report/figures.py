@@ -8,9 +8,9 @@ from typing import Any
 
 from keysieve.core.errors import KeysieveError
 from keysieve.report.benchmarks import Benchmark
-from keysieve.report.charts import Chart, Point, Series
+from keysieve.report.charts import Chart, Palette, Point, Series
 from keysieve.report.entries import Entry, differing, label
-from keysieve.report.leaderboard import interval_column, option_columns
+from keysieve.report.leaderboard import interval_column, option_column, option_columns
 from keysieve.report.tables import Cell, Column, Table, metric_column
 from keysieve.runs.plan import CHAIN
 
@@ -51,7 +51,9 @@ class Figure:
         return figure
 
 
-def declared_figures(benchmark: Benchmark) -> tuple[list[Chart | Table], list[str]]:
+def declared_figures(
+    benchmark: Benchmark, palette: Palette
+) -> tuple[list[Chart | Table], list[str]]:
     """Each figure, drawn from the entries that declare it, and a note for each that can't be."""
     declarations: list[Mapping[str, Any]] = []
     for entry in benchmark.entries:
@@ -62,14 +64,17 @@ def declared_figures(benchmark: Benchmark) -> tuple[list[Chart | Table], list[st
             figure = Figure.parse(declared)
             figure = replace(figure, title=figure.title or benchmark.measure(figure.y[0]).label)
             entries = [e for e in benchmark.entries if declared in e.figures and _passes(e, figure)]
-            views.append(_view(benchmark, figure, sorted(entries, key=lambda e: e.runs[0].started)))
+            entries.sort(key=lambda entry: entry.runs[0].started)
+            views.append(_view(benchmark, figure, entries, palette))
         except KeysieveError as error:
             name = declared.get("title", declared) if isinstance(declared, Mapping) else declared
             notes.append(f'The figure "{name}" was not drawn: {error}.')
     return views, notes
 
 
-def _view(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -> Chart | Table:
+def _view(
+    benchmark: Benchmark, figure: Figure, entries: list[Entry], palette: Palette
+) -> Chart | Table:
     if not entries:
         raise KeysieveError("no run here passes its `where`")
     filters = [f"{name}={entries[0].with_caveat(str(v))}" for name, v in figure.where.items()]
@@ -104,12 +109,12 @@ def _view(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -> Chart |
         Series(
             name,
             [Point(at if categories else p, line[p]) for at, p in enumerate(places) if p in line],
-            style,
+            palette[name],
         )
-        for style, ((name, _), line) in enumerate(values.items())
+        for (name, _), line in values.items()
     ]
     bars = figure.kind == "bar"
-    return Chart(figure.title, along, up, series, caption, bars, categories, levels)
+    return Chart(figure.title, along, up, series, caption, "", bars, categories, levels)
 
 
 def _values(
@@ -198,7 +203,7 @@ def _entry_columns(benchmark: Benchmark, figure: Figure, entries: list[Entry]) -
         if name == "run" or name in CHAIN or name in (column.heading for column in columns):
             continue
         if any(name in entry.options for entry in entries):
-            columns.append(Column(name, [Cell(entry.shown(name)) for entry in entries]))
+            columns.append(option_column(name, entries))
         elif (
             metric in benchmark.measures
             and control in benchmark.controls

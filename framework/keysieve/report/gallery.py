@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from keysieve.report.answer import answer, best_per_budget
+from keysieve.report.answer import best_per_budget
 from keysieve.report.benchmarks import Benchmark
+from keysieve.report.entries import Entry
 from keysieve.runs.results import Result
 
 PAGE_BYTES = 8_000_000
@@ -27,6 +28,7 @@ class Picture:
     caption: str
     media_type: str
     content: bytes
+    aspect: str
 
 
 @dataclass
@@ -37,9 +39,8 @@ class Gallery:
     left_out: int = 0
 
 
-def gallery(benchmark: Benchmark, most_bytes: int) -> Gallery:
+def gallery(benchmark: Benchmark, chosen: Entry, most_bytes: int) -> Gallery:
     """Pictures of the recommended entry, then of each selector's best, then of the rest."""
-    chosen = answer(benchmark).entry
     thinned_first = sorted(benchmark.entries, key=lambda entry: entry.keeps_all)
     # At the recommended budget where possible, so that the pictures compare like with like.
     alike = sorted(thinned_first, key=lambda e: e.shown("budget") != chosen.shown("budget"))
@@ -69,6 +70,5 @@ def _read(run: Result, picture: Mapping[str, str]) -> Picture | None:
     # Pages get shared, so a run from elsewhere must not pull the reader's own files into one.
     if not (media_type and path.is_relative_to(run.folder.resolve()) and path.is_file()):
         return None
-    return Picture(
-        picture.get("title", ""), picture.get("caption", ""), media_type, path.read_bytes()
-    )
+    title, caption, aspect = (picture.get(name, "") for name in ("title", "caption", "aspect"))
+    return Picture(title, caption, media_type, path.read_bytes(), aspect)

@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 
 from keysieve.report import wording
-from keysieve.report.answer import best_per_budget
+from keysieve.report.answer import Answer, best_per_budget
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.entries import Entry
 from keysieve.report.tables import Cell, Column, Table, metric_column
-from keysieve.runs.intervals import Interval
-from keysieve.runs.measures import MISSING, Measure
+from keysieve.runs.measures import MISSING, Measure, shown_difference
 from keysieve.runs.plan import CHAIN
 
 _TIMES = ("time_selection_s", "time_query_s")
 
 
-def leaderboard(benchmark: Benchmark) -> Table:
+def leaderboard(benchmark: Benchmark, answer: Answer) -> Table:
     """Every entry, with its intervals."""
     counts = "Controls other than all keep as many points as the run, in every image."
     if any(entry.shortfall(name) for entry in benchmark.entries for name in entry.controls):
@@ -22,10 +21,14 @@ def leaderboard(benchmark: Benchmark) -> Table:
     measure = benchmark.measure(benchmark.primary)
     return Table(
         "Leaderboard",
-        _ranking_columns(benchmark, benchmark.entries),
-        f"{_about_intervals(benchmark, measure)} {counts} No loss: the interval against all points "
-        f"rules out a loss of {wording.margin(measure)}, and is not worse. Pareto: no other run "
-        "scores as well with fewer points.",
+        _ranking_columns(benchmark, benchmark.entries, answer),
+        f"{_about_intervals(benchmark, measure)} {counts}",
+        f"Within tolerance: the interval rules out a loss of "
+        f"{wording.tolerance(measure, benchmark.tolerance)} against all points"
+        f"{' in the best pipeline' * bool(benchmark.pipeline_options)}. Pareto: no other run "
+        "scores as well with fewer points."
+        + " New: from the latest command."
+        * bool(benchmark.new_entries),
     )
 
 
@@ -56,14 +59,14 @@ def _about_intervals(benchmark: Benchmark, measure: Measure) -> str:
     )
 
 
-def budget_table(benchmark: Benchmark) -> Table | None:
+def budget_table(benchmark: Benchmark, answer: Answer) -> Table | None:
     """The top entry at each budget, where there was a choice."""
     best = best_per_budget(benchmark)
     if not 1 < len(best) < len(benchmark.entries):
         return None
     return Table(
         "Best at each budget",
-        _ranking_columns(benchmark, best),
+        _ranking_columns(benchmark, best, answer),
         f"{benchmark.caption} The top score at each budget; a rival may be within chance.",
     )
 
@@ -110,23 +113,27 @@ def option_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Colum
     budgeted = any(entry.options.get("budget") is not None for entry in entries)
     for name in dict.fromkeys(["budget"] * budgeted + benchmark.differing):
         if name not in CHAIN:
-            columns.append(Column(name, [Cell(entry.shown(name)) for entry in entries]))
+            columns.append(option_column(name, entries))
     if any(len(entry.runs) > 1 for entry in entries):
         seeds = [len(entry.runs) for entry in entries]
         columns.append(Column("seeds", [Cell(str(number), number) for number in seeds]))
     return columns
 
 
+def option_column(name: str, entries: Sequence[Entry]) -> Column:
+    """One option's values. Numbers sort as numbers, and budgets by the share that they keep."""
+    cells = [Cell(entry.shown(name)) for entry in entries]
+    detected = max(1, *(entry.metrics.get("keypoints_detected", 1) for entry in entries))
+    for cell, entry in zip(cells, entries, strict=True):
+        if type(value := entry.options.get(name)) in (int, float):
+            cell.order = value / detected if name == "budget" and type(value) is int else value
+    return Column(name, cells)
+
+
 def interval_column(entries: Sequence[Entry], control: str, measure: Measure) -> Column:
     """Each entry's difference from a control in one metric."""
     name = next((e.with_caveat(control) for e in entries if control in e.controls), control)
-    cells = [
-        # A run is not evidence about itself.
-        _interval_cell(
-            None if _is_itself(entry, control) else entry.against(control, measure.name), measure
-        )
-        for entry in entries
-    ]
+    cells = [_interval_cell(entry, control, measure) for entry in entries]
     for cell, entry in zip(cells, entries, strict=True):
         if cell.value is not None and entry.shortfall(control):
             cell.note += ", fewer points"
@@ -138,12 +145,20 @@ def _is_itself(entry: Entry, control: str) -> bool:
     return entry.keeps_all if "all" in (entry.selector, control) else entry.selector == control
 
 
-def _ranking_columns(benchmark: Benchmark, entries: Sequence[Entry]) -> list[Column]:
+def _ranking_columns(
+    benchmark: Benchmark, entries: Sequence[Entry], answer: Answer
+) -> list[Column]:
     columns = option_columns(benchmark, entries)
     front = benchmark.pareto_front("keypoints_kept") if len(benchmark.entries) > 1 else []
     front = [entry for entry in front if not entry.is_at_chance]
     for cell, entry in zip(columns[0].cells, entries, strict=True):
-        marks = {"no loss": entry.has_no_loss and not entry.keeps_all, "Pareto": entry in front}
+        baseline = benchmark.baseline
+        marks = {
+            "recommended": answer.is_advised and entry is answer.entry,
+            "within tolerance": not entry.keeps_all and baseline and baseline.is_within(entry),
+            "Pareto": entry in front,
+            "new": entry in benchmark.new_entries,
+        }
         cell.badges = [mark for mark, holds in marks.items() if holds]
     metrics = (benchmark.primary, "kept_fraction", "keypoints_kept", "storage_bytes")
     return [
@@ -163,10 +178,12 @@ def _metric_columns(
     return [column for column in columns if column.numeric]
 
 
-def _interval_cell(interval: Interval | None, measure: Measure) -> Cell:
-    if interval is None:
+def _interval_cell(entry: Entry, control: str, measure: Measure) -> Cell:
+    # A run is not evidence about itself.
+    if _is_itself(entry, control) or (interval := entry.against(control, measure.name)) is None:
         return Cell(MISSING)
-    text, note = wording.signed(interval.mean), "(too few groups)"
+    scores = (entry.metrics[name] for name in (measure.name, f"{measure.name}_of_{control}"))
+    text, note = wording.signed(shown_difference(*scores)), "(too few groups)"
     if interval.low is not None and interval.high is not None:
         note = f"({wording.signed(interval.low)} to {wording.signed(interval.high)})"
     verdict = interval.verdict(measure.sign)

@@ -1,12 +1,15 @@
-"""The HTML page. Every value passes through Jinja's escaping; none reaches a script."""
+"""The HTML page. Every value passes through Jinja's escaping, and none is part of a script."""
 
 import base64
+import json
 from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from keysieve.report import gallery, layout, shapes, tables
-from keysieve.report.sections import Section
+from keysieve.report import gallery, tables
+from keysieve.report.printing import chart_script
+from keysieve.report.sections import FORMATS, Section
+from keysieve.report.vega import specification
 from keysieve.runs.measures import count
 from keysieve.runs.results import Result
 
@@ -22,17 +25,15 @@ def render(sections: Sequence[Section], failed: Sequence[Result], damaged: Seque
     )
     environment.tests["table"] = lambda view: isinstance(view, tables.Table)
     environment.filters["data_uri"] = _data_uri
-    environment.filters["points"] = lambda points: " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+    environment.filters["specification"] = lambda chart: json.dumps(specification(chart))
     environment.globals.update(
-        formats=tables.FORMATS,
-        lay_out=layout.lay_out,
-        narrow=layout.NARROW,
-        font_size=shapes.FONT_SIZE,
+        formats=FORMATS,
+        chart_script=chart_script,
         count=count,
         headings=gallery.HEADINGS,
     )
     share = gallery.PAGE_BYTES // max(len(sections), 1)
-    galleries = [gallery.gallery(section.benchmark, share) for section in sections]
+    galleries = [gallery.gallery(each.benchmark, each.answer.entry, share) for each in sections]
     template = environment.get_template("page.html")
     return template.render(sections=sections, galleries=galleries, failed=failed, damaged=damaged)
 

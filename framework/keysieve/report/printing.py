@@ -1,60 +1,48 @@
-"""A drawing as PDF and PNG, through matplotlib."""
+"""Charts as files, and the script that draws them in a page. Both come from vl-convert."""
 
-import warnings
+import io
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+import vl_convert
+from platformdirs import user_cache_path
+
+from keysieve.core.arrays import Record
 from keysieve.core.files import atomically
 from keysieve.core.listing import SIGNATURE
-from keysieve.report.shapes import FONT_SIZE, Drawing
+from keysieve.report.charts import Chart
+from keysieve.report.vega import standalone
+from keysieve.storage.cache import Cache
 
-_PIXELS_PER_INCH = 96
-_POINTS_PER_PIXEL = 72 / _PIXELS_PER_INCH
-_ALIGNMENT = {"start": "left", "middle": "center", "end": "right"}
+_PNG_SCALE = 3
+_EXPOSED = "window.vegaEmbed = vegaEmbed;"
 
 
-def print_drawing(drawing: Drawing, stem: Path) -> list[Path]:
-    """Write `<stem>.pdf` and `<stem>.png`."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-    from matplotlib.patches import Polygon
+def print_chart(chart: Chart, path: Path) -> None:
+    """Write a .pdf or a .png."""
+    from PIL import Image, PngImagePlugin
 
-    paths = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("pdf", "png")]
-    # Names are never TeX, and publishers refuse the Type 3 fonts that are matplotlib's default.
-    settings = rc_context({"text.usetex": False, "text.parse_math": False, "pdf.fonttype": 42})
-    with settings, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((drawing.width / _PIXELS_PER_INCH, drawing.height / _PIXELS_PER_INCH))
-        place = figure.dpi_scale_trans
+    spec = standalone(chart)
+    with atomically(path) as partial:
+        if path.suffix == ".pdf":
+            partial.write_bytes(vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[]))
+            return
+        drawn = vl_convert.vegalite_to_png(spec, scale=_PNG_SCALE, allowed_base_urls=[])
+        (notes := PngImagePlugin.PngInfo()).add_text("Comment", SIGNATURE)
+        Image.open(io.BytesIO(drawn)).save(partial, pnginfo=notes, compress_level=3)
 
-        def inches(x: float, y: float) -> tuple[float, float]:
-            return x / _PIXELS_PER_INCH, (drawing.height - y) / _PIXELS_PER_INCH
 
-        for stroke in drawing.strokes:
-            figure.add_artist(
-                Polygon(
-                    [inches(*point) for point in stroke.points],
-                    closed=stroke.fill != "none",
-                    edgecolor=stroke.color,
-                    facecolor=stroke.fill,
-                    linewidth=stroke.width * _POINTS_PER_PIXEL,
-                    linestyle="--" if stroke.dashed else "-",
-                    joinstyle="round",
-                    transform=place,
-                )
-            )
-        for text in drawing.texts:
-            figure.text(
-                *inches(text.x, text.y),
-                text.text,
-                color=text.color,
-                fontsize=FONT_SIZE * _POINTS_PER_PIXEL,
-                horizontalalignment=_ALIGNMENT[text.anchor],
-                verticalalignment="center",
-                rotation=text.angle,
-                rotation_mode="anchor",
-                transform=place,
-            )
-        for path in paths:
-            with atomically(path) as partial:
-                figure.savefig(partial, dpi=240, metadata={"Subject": SIGNATURE})
-    return paths
+@cache
+def chart_script() -> str:
+    """Vega and Vega-Lite. Bundling them takes seconds, so it is done once for each user."""
+
+    def bundle() -> Record:
+        return {"text": np.frombuffer(vl_convert.javascript_bundle(_EXPOSED).encode(), np.uint8)}
+
+    with suppress(OSError, RuntimeError):  # There may be no home folder to write in.
+        kept = Cache(user_cache_path("keysieve")).get("vega", version("vl-convert-python"), bundle)
+        return bytes(kept["text"]).decode()
+    return bytes(bundle()["text"]).decode()

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from keysieve.report import leaderboard
 from keysieve.report.answer import Answer, answer
 from keysieve.report.benchmarks import Benchmark
-from keysieve.report.charts import Chart
+from keysieve.report.charts import Chart, Palette
 from keysieve.report.figures import declared_figures
-from keysieve.report.tables import Table
+from keysieve.report.latex import to_latex
+from keysieve.report.tables import Table, to_csv, to_markdown
 from keysieve.report.tradeoffs import group_views, tradeoff_charts
 from keysieve.runs.measures import count
+
+FORMATS = {"csv": ("CSV", to_csv), "md": ("Markdown", to_markdown), "tex": ("LaTeX", to_latex)}
 
 
 @dataclass
@@ -29,6 +32,10 @@ class Section:
         return _slug(f"{self.benchmark.name[:30]} {self.benchmark.sample.benchmark[:8]}")
 
     @property
+    def title(self) -> str:
+        return f"{self.benchmark.name}, {self.benchmark.sample.task}"
+
+    @property
     def views(self) -> list[Chart | Table]:
         return [view for views in self.parts.values() for view in views]
 
@@ -42,19 +49,22 @@ class Section:
 
 def section(benchmark: Benchmark) -> Section:
     """Work out what there is to say about a benchmark."""
-    declared, notes = declared_figures(benchmark)
-    budgets = leaderboard.budget_table(benchmark)
+    advice, palette = answer(benchmark), Palette()
+    tradeoffs = tradeoff_charts(benchmark, palette)
+    groups = group_views(benchmark, advice.entry, palette)
+    declared, notes = declared_figures(benchmark, palette)
+    budgets = leaderboard.budget_table(benchmark, advice)
     parts: dict[str, list[Chart | Table]] = {
         "declared": declared,
         "budgets": [budgets] if budgets else [],
-        "tradeoffs": [*tradeoff_charts(benchmark)],
-        "leaderboard": [leaderboard.leaderboard(benchmark)],
+        "tradeoffs": [*tradeoffs],
+        "leaderboard": [leaderboard.leaderboard(benchmark, advice)],
         "featured": [*leaderboard.featured_tables(benchmark)],
         "costs": [leaderboard.cost_table(benchmark)],
-        "groups": [*(group_views(benchmark) or ())],
+        "groups": [*(groups or ())],
         "metrics": [leaderboard.metrics_table(benchmark)],
     }
-    return Section(benchmark, answer(benchmark), parts, notes + _notes(benchmark))
+    return Section(benchmark, advice, parts, notes + _notes(benchmark))
 
 
 def _notes(benchmark: Benchmark) -> list[str]:

@@ -1,13 +1,14 @@
-"""Tables, and their text as CSV, Markdown and LaTeX."""
+"""Tables, and their text as CSV and Markdown."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
-from keysieve.report import wording
-from keysieve.runs.measures import MINUS, MISSING, Measure
+from keysieve.runs.measures import MISSING, Measure
+from keysieve.runs.plan import SLOTS
 from keysieve.runs.results import inert
 
 
@@ -21,6 +22,7 @@ class Cell:
         note: Small print under the text, such as an interval.
         parts: The note as further CSV columns, by the suffix of their names.
         tone: A CSS class.
+        order: What an option's text sorts by, if it stands for a number.
         badges: Short marks beside the text, on the page only.
     """
 
@@ -30,6 +32,7 @@ class Cell:
     parts: dict[str, float | str | None] = field(default_factory=dict)
     tone: str = ""
     badges: Sequence[str] = ()
+    order: float | None = None
 
 
 @dataclass
@@ -48,9 +51,30 @@ class Column:
 
 @dataclass
 class Table:
+    """Columns, of which the first few name the rows. `key` explains the page's badges."""
+
     title: str
     columns: list[Column]
     caption: str = ""
+    key: str = ""
+
+    @property
+    def naming(self) -> int:
+        """How many of the first columns hold names rather than numbers."""
+        return max(1, len([*takewhile(lambda column: not column.numeric, self.columns)]))
+
+    @property
+    def details(self) -> list[str]:
+        """For each row, what its naming columns after the first say."""
+        rest = self.columns[1 : self.naming]
+        return [
+            ", ".join(
+                text if column.heading in ("budget", *SLOTS) else f"{column.heading}={text}"
+                for column in rest
+                if (text := column.cells[row].text) not in (MISSING, "default")
+            )
+            for row in range(len(self.columns[0].cells))
+        ]
 
     @property
     def rows(self) -> list[tuple[Cell, ...]]:
@@ -80,56 +104,11 @@ def to_csv(table: Table) -> str:
 
 def to_markdown(table: Table) -> str:
     """A pipe table."""
-    head, *body = _escaped_rows(table, _markdown)
+    head = [_markdown(column.heading) for column in table.columns]
+    body = [[_markdown(f"{cell.text} {cell.note}") for cell in row] for row in table.rows]
     rule = ["---:" if column.numeric else "---" for column in table.columns]
     rows = "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *body))
     return f"**{_markdown(table.title)}**\n\n{rows}\n{_markdown(table.caption)}\n"
-
-
-def to_latex(table: Table) -> str:
-    """A `tabular` that needs the booktabs package."""
-    # The braces keep a row's first character from being read as an argument of the line break.
-    head, *body = (f"{{}}{' & '.join(row)} \\\\" for row in _escaped_rows(table, _latex))
-    alignment = "".join("r" if column.numeric else "l" for column in table.columns)
-    lines = [
-        f"% {_latex(table.title)}. {_latex(table.caption)}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-FORMATS: dict[str, tuple[str, Callable[[Table], str]]] = {
-    "csv": ("CSV", to_csv),
-    "md": ("Markdown", to_markdown),
-    "tex": ("LaTeX", to_latex),
-}
-
-_LATEX = str.maketrans(
-    {char: "\\" + char for char in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        MINUS: "$-$",
-        wording.TIMES: r"$\times$",
-        MISSING: "--",
-    }
-)
-
-
-def _escaped_rows(table: Table, escape: Callable[[str], str]) -> list[list[str]]:
-    body = [[f"{cell.text} {cell.note}" for cell in row] for row in table.rows]
-    head = [column.heading for column in table.columns]
-    return [[escape(text) for text in row] for row in (head, *body)]
-
-
-def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
 
 
 def _markdown(text: str) -> str:

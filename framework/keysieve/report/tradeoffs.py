@@ -1,11 +1,12 @@
 """The charts that every benchmark gets: quality against each cost, and by group."""
 
 from collections import defaultdict
-from statistics import fmean, mode
+from statistics import mode
 
-from keysieve.report.answer import answer, best_per_budget
+from keysieve.core.settings import DEFAULT_TOLERANCE
+from keysieve.report.answer import best_per_budget
 from keysieve.report.benchmarks import Benchmark
-from keysieve.report.charts import COLORS, Chart, Point, Series
+from keysieve.report.charts import COLORS, GREY, INK, Chart, Palette, Point, Series
 from keysieve.report.entries import Entry, label
 from keysieve.report.leaderboard import option_columns
 from keysieve.report.tables import Table, metric_column
@@ -13,11 +14,11 @@ from keysieve.runs.measures import Measure
 
 COSTS = ("keypoints_kept", "storage_bytes", "time_query_s", "time_selection_s", "time_extract_s")
 MOST_GROUPS = 16
-_MOST_BARS = 4
+_MOST_BARS = 3
 _OTHER_DIALS = ("detector.threshold", "max_size")
 
 
-def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
+def tradeoff_charts(benchmark: Benchmark, palette: Palette) -> list[Chart]:
     """One chart per cost. A line joins the budgets of one selector."""
     curves = defaultdict(list)
     for entry in benchmark.entries:
@@ -25,20 +26,18 @@ def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
     # Colours run out, so they go to the curves on the front, and then to the best.
     front = benchmark.pareto_front("keypoints_kept")
     named = sorted(curves, key=lambda name: not any(entry in front for entry in curves[name]))
-    named = sorted(named[: len(COLORS)])
+    colors = {name: palette[name] for name in sorted(named[: len(COLORS)])}
+    rest = [entry for name in curves if name not in colors for entry in curves[name]]
+    by_size = sorted(benchmark.entries, key=lambda entry: entry.metrics["kept_fraction"])
+    is_budgeted = any(entry.options.get("budget") is not None for entry in by_size)
     charts, measure = [], benchmark.measure(benchmark.primary)
-    better = "Up" if measure.higher_is_better else "Down"
     for cost in COSTS:
         if not (front := benchmark.pareto_front(cost)):
             continue
-        rest = [entry for name in curves if name not in named for entry in curves[name]]
         series = [
-            Series("other runs", _points(benchmark, rest, cost), None, joined=False),
-            *_control_series(benchmark, cost, len(named)),
-            *(
-                Series(name, _points(benchmark, curves[name], cost), style)
-                for style, name in enumerate(named)
-            ),
+            *(Series(n, _points(benchmark, curves[n], cost), color) for n, color in colors.items()),
+            *_control_series(benchmark, cost, palette, len(COLORS) - len(colors)),
+            Series("other runs", _points(benchmark, rest, cost), GREY, joined=False),
         ]
         charts.append(
             Chart(
@@ -46,12 +45,18 @@ def tradeoff_charts(benchmark: Benchmark) -> list[Chart]:
                 benchmark.measure(cost),
                 measure,
                 [one for one in series if one.points],
-                f"{benchmark.caption} {better} and to the left is better.",
+                benchmark.caption,
+                f"{'Up' if measure.higher_is_better else 'Down'} and to the left is better.",
                 levels=_all_points_level(benchmark),
-                front=_points(benchmark, front, cost) if len(benchmark.entries) > 1 else (),
+                front=_points(benchmark, front, cost),
+                budgets=[*dict.fromkeys(map(_budget, by_size))] if is_budgeted else (),
             )
         )
     return charts
+
+
+def _budget(entry: Entry) -> str:
+    return "none" if entry.options.get("budget") is None else entry.shown("budget")
 
 
 def _curve(benchmark: Benchmark, entry: Entry) -> str:
@@ -67,13 +72,14 @@ def _curve(benchmark: Benchmark, entry: Entry) -> str:
     return benchmark.label(entry, without=["budget", *(set(_OTHER_DIALS) - set(turned))])
 
 
-def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
+def group_views(
+    benchmark: Benchmark, chosen: Entry, palette: Palette
+) -> tuple[Chart, Table] | None:
     """Quality per landmark or sequence: a chart of the leading entries, and a table of all."""
     metric, entries, noun = benchmark.primary, benchmark.entries, benchmark.group_noun
     measure = benchmark.measure(metric)
     scores = {entry: entry.per("group", metric) for entry in entries}
     everything = {entry: entry.per("group", f"{metric}_of_all") for entry in entries}
-    chosen = answer(benchmark).entry
     groups, caption = list(scores[chosen]), benchmark.caption
     if not groups:
         return None
@@ -88,18 +94,19 @@ def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
     def bars(values: dict[str, float]) -> list[Point]:
         return [Point(at, values[name]) for at, name in enumerate(groups) if name in values]
 
-    leaders = [
-        entry
-        for entry in dict.fromkeys([chosen, *best_per_budget(benchmark), *entries])
-        if not (everything[chosen] and entry.options.get("selector") == "all" and entry.keeps_all)
-        or entry is chosen
-    ]
+    # One bar a curve, at the chosen budget where possible, so that a colour keeps its meaning.
+    alike = [entry for entry in entries if entry.shown("budget") == chosen.shown("budget")]
+    leaders: dict[str, Entry] = {}
+    for entry in (chosen, *alike, *best_per_budget(benchmark), *entries):
+        is_baseline = everything[chosen] and entry.selector == "all" and entry.keeps_all
+        if entry is chosen or not is_baseline:
+            leaders.setdefault(_curve(benchmark, entry), entry)
     baseline = "all points"
     if benchmark.pipeline_options:
         baseline += f", {label(chosen, benchmark.pipeline_options)}"
-    series = [Series(baseline, bars(everything[chosen]), None)] * bool(everything[chosen]) + [
-        Series(benchmark.label(entry), bars(scores[entry]), style)
-        for style, entry in enumerate(leaders[:_MOST_BARS])
+    series = [Series(baseline, bars(everything[chosen]), INK)] * bool(everything[chosen]) + [
+        Series(benchmark.label(entry), bars(scores[entry]), palette[curve])
+        for curve, entry in [*leaders.items()][:_MOST_BARS]
     ]
     columns = option_columns(benchmark, entries)
     for name in groups:
@@ -119,47 +126,41 @@ def group_views(benchmark: Benchmark) -> tuple[Chart, Table] | None:
 
 def _shade(measure: Measure, value: float, baseline: float) -> str:
     difference = measure.sign * (value - baseline)
-    depth = sum(abs(difference) > step * measure.margin(baseline) for step in (1, 2.5, 7.5))
+    depth = sum(
+        abs(difference) > step * measure.margin(DEFAULT_TOLERANCE, baseline)
+        for step in (1, 2.5, 7.5)
+    )
     return f"{'gain' if difference > 0 else 'loss'}{depth}" if depth else ""
 
 
 def _points(benchmark: Benchmark, entries: list[Entry], cost: str) -> list[Point]:
     """In order of size, which is the order of their budgets even where times are noisy."""
     return [
-        Point(entry.metrics[cost], entry.quality, benchmark.label(entry))
+        Point(entry.metrics[cost], entry.quality, benchmark.label(entry), _budget(entry))
         for entry in sorted(entries, key=lambda entry: entry.metrics.get("keypoints_kept", 0))
         if cost in entry.metrics
     ]
 
 
 def _all_points_level(benchmark: Benchmark) -> dict[str, float]:
-    name = f"{benchmark.primary}_of_all"
-    values = [entry.metrics[name] for entry in benchmark.entries if name in entry.metrics]
-    if not values:
-        return {}
-    if benchmark.pipeline_options:
-        return {
-            "all points, best pipeline": (max if benchmark.measure(name).higher_is_better else min)(
-                values
-            )
-        }
-    return {"all points": fmean(values)}
+    name = "all points, best pipeline" if benchmark.pipeline_options else "all points"
+    return {name: benchmark.baseline.quality} if benchmark.baseline else {}
 
 
-def _control_series(benchmark: Benchmark, cost: str, first_style: int) -> list[Series]:
+def _control_series(benchmark: Benchmark, cost: str, palette: Palette, room: int) -> list[Series]:
     """Controls that nobody ran as a selector, so that even one run has something beside it."""
     selectors = {entry.selector for entry in benchmark.entries}
     controls = [name for name in benchmark.controls if name not in ("all", *selectors)]
-    if benchmark.pipeline_options or first_style + len(controls) > len(COLORS):
+    if benchmark.pipeline_options or len(controls) > room:
         return []
     series = []
-    for style, control in enumerate(controls, first_style):
+    for control in controls:
         x, y = f"{cost}_of_{control}", f"{benchmark.primary}_of_{control}"
         name = f"{benchmark.entries[0].with_caveat(control)} (control)"
         points = [
-            Point(entry.metrics[x], entry.metrics[y], f"{name} for {benchmark.label(entry)}")
-            for entry in benchmark.entries
-            if x in entry.metrics and y in entry.metrics and not entry.keeps_all
+            Point(e.metrics[x], e.metrics[y], f"{name} for {benchmark.label(e)}", _budget(e))
+            for e in benchmark.entries
+            if x in e.metrics and y in e.metrics and not e.keeps_all
         ]
-        series.append(Series(name, points, style, joined=False))
+        series.append(Series(name, points, palette[name], joined=False))
     return series

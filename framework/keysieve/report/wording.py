@@ -19,6 +19,11 @@ def budget(value: Any) -> str:
     return f"{100 * value:g}%" if isinstance(value, float) else count(value, "point")
 
 
-def margin(measure: Measure) -> str:
-    """The loss that counts as none, in words."""
-    return f"{measure.margin(1):g}" if measure.is_share else f"{measure.margin(1):.0%}"
+def tolerance(measure: Measure, value: float) -> str:
+    """The loss that is accepted, in words."""
+    return f"{value:g}" if measure.is_share else f"{100 * value:g}%"
+
+
+def printable(text: str) -> str:
+    """One line, without what no font or encoding has."""
+    return "".join(char if char.isprintable() else " " for char in text)

@@ -25,12 +25,13 @@ def sizes(predictions: Predictions) -> dict[str, float]:
     stored = len(predictor.split.stored)
     point = predictor.workspace.features(predictor.split.stored[0]).bytes_per_point
     weights = sum(k.weights.nbytes for k in thinning.kept[:stored] if k.weights is not None)
-    size = point * sum(thinning.counts[:stored]) + weights
-    whole = point * sum(thinning.offered[:stored])
+    # Of the stored images alone, so that the figures compare whether or not queries are thinned.
+    kept, offered = thinning.counts[:stored], thinning.offered[:stored]
+    size, whole = point * sum(kept) + weights, point * sum(offered)
     return {
-        "keypoints_detected": fmean(thinning.offered),
-        "keypoints_kept": fmean(thinning.counts),
-        "kept_fraction": sum(thinning.counts) / max(sum(thinning.offered), 1),
+        "keypoints_detected": fmean(offered),
+        "keypoints_kept": fmean(kept),
+        "kept_fraction": sum(kept) / max(sum(offered), 1),
         "images_without_points": thinning.counts.count(0),
         "storage_bytes": size,
         "storage_saved": (whole - size) / max(whole, 1),

@@ -22,6 +22,12 @@ class Interval(NamedTuple):
     low: float | None
     high: float | None
 
+    def worst(self, sign: int = 1) -> float | None:
+        """The least gain that it allows, which is negative for a loss."""
+        if self.low is None or self.high is None:
+            return None
+        return min(sign * self.low, sign * self.high)
+
     def verdict(self, sign: int = 1) -> str:
         """Whether a gain or a loss is shown. `sign` is -1 for a metric where lower is better."""
         if self.low is None or self.high is None:

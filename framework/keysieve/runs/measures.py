@@ -11,7 +11,6 @@ from keysieve.core.errors import KeysieveError, suggestion
 
 MISSING = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
-_NO_LOSS = 0.02
 _SCALES = {
     "bytes": {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12},
     "seconds": {"ms": 1e-3, "s": 1},
@@ -45,9 +44,9 @@ class Measure:
         """Whether it runs from 0 to 1, so that a difference means the same at any level."""
         return tuple(self.range) == (0, 1)
 
-    def margin(self, baseline: float) -> float:
-        """The loss from `baseline` that counts as none: 0.02 from 0 to 1, and else 2% of it."""
-        return _NO_LOSS if self.is_share else _NO_LOSS * abs(baseline)
+    def margin(self, tolerance: float, baseline: float) -> float:
+        """The loss that is accepted: `tolerance` from 0 to 1, and else that share of `baseline`."""
+        return tolerance if self.is_share else tolerance * abs(baseline)
 
     def text(self, value: float | None, *, short: bool = False) -> str:
         """A value with its unit; `short` drops trailing zeros, as on an axis."""
@@ -66,6 +65,11 @@ class Measure:
             _significant(value) if value >= 100 else f"{value:.6g}" if short else f"{value:.3f}"
         )
         return f"{digits} {self.unit}".rstrip()
+
+
+def shown_difference(own: float, other: float) -> float:
+    """The difference that a reader gets from the two figures as they are written."""
+    return round(own, 3) - round(other, 3)
 
 
 def count(amount: int, noun: str) -> str:

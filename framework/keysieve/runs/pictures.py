@@ -26,8 +26,9 @@ def write_pictures(result: Result, folds: Sequence[Fold], count: int, folder: Pa
         return
     for number, (title, (kind, caption, image)) in enumerate(pictures):
         file = f"pictures/{number:02}-{re.sub(r'[^a-z0-9]+', '-', kind.lower())[:40]}.jpg"
-        drawing.save_picture(folder / file, image)
-        result.pictures.append({"file": file, "kind": kind, "title": title, "caption": caption})
+        drawing.save_picture(folder / file, drawing.captioned(image, f"{title}: {caption}"))
+        about = {"kind": kind, "title": title, "caption": caption}
+        result.pictures.append({"file": file, **about, "aspect": "{}/{}".format(*size_of(image))})
 
 
 def _selections(fold: Fold, count: int) -> Iterator[tuple[str, Picture]]:

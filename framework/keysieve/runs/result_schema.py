@@ -35,6 +35,7 @@ def _schema() -> Any:
         nouns: list[str] = Field(["", ""], min_length=2, max_length=2)
         dataset: Dataset | None = None
         code: dict[str, str] = Field({})
+        command: list[str] = Field([])
         same_points: list[str] = Field([])
 
     class Picture(Part):
@@ -42,6 +43,7 @@ def _schema() -> Any:
         kind: str
         title: str
         caption: str
+        aspect: str = Field("", pattern=r"^(\d+/\d+)?$")
 
     class Stored(Part):
         id: str
@@ -83,6 +85,8 @@ def check_stored_result(stored: Any) -> None:
     for metrics in (result.metrics, *result.controls.values()):
         if lacking := {result.primary, "kept_fraction", "keypoints_kept"} - metrics.keys():
             raise ValueError(f"it lacks the metric {min(lacking)}")
+    if not isinstance(result.config.get("tolerance", 0), int | float):
+        raise ValueError("config: its tolerance is not a number")
     if not isinstance(result.config.get("seed"), int) or not isinstance(
         result.config.get("figures") or [], list
     ):

@@ -42,13 +42,15 @@ class Result:
             it may be ranked together.
         provenance: The dataset, what each model was fitted on, digests of the code, versions and
             threads; the controls that kept the "same_points", and whether all are "at_chance";
-            what the "measures" mean, and the "nouns" for an item and a group.
+            what the "measures" mean, and the "nouns" for an item and a group; and the
+            "command" that applies the run to a folder.
         metrics: Flat map of finite numbers.
         primary: The metric that verdicts rest on.
         controls: Each control's own metrics, by its name.
         verdicts: By control: "better", "worse", "not distinguishable" or "too few groups".
         caveats: Words to show beside a plugin's name, such as {"fs": "stand-in"}.
-        pictures: Mappings with "file" (relative to the folder), "kind", "title" and "caption".
+        pictures: Mappings with "file" (relative to the folder), "kind", "title" and "caption";
+            and "aspect", the width over the height of the part above its printed caption.
         folder: Where the run is now. It is not stored, so the folder can move.
     """
 

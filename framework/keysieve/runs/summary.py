@@ -18,6 +18,7 @@ from keysieve.runs.benchmark import DetectedData
 from keysieve.runs.costs import pooled_sizes, pooled_times
 from keysieve.runs.intervals import paired_interval
 from keysieve.runs.measures import measures_of
+from keysieve.runs.options import applying_command
 from keysieve.runs.plan import Plan
 from keysieve.runs.predictions import Predictions
 from keysieve.runs.results import Result, labels_key
@@ -84,7 +85,7 @@ def _pooled(data: DetectedData, folds: Sequence[Fold], scores: Sequence[Scores])
     points = frozenset(key for each in scores for key in each.points)
     sizes, counts = (
         [each.sizes for each in scores],
-        [len(f.predictions.thinning.kept) for f in folds],
+        [len(split.stored) for split in data.splits],
     )
     return Scores(
         items, pooled_sizes(sizes, counts) if data.has_own_images else averaged(sizes), points
@@ -176,6 +177,7 @@ def _provenance(
         "same_points": [],
         "at_chance": False,
         "code": plan.code(),
+        "command": applying_command(plan),
         "fitted_on": trainer.fitted_on | (saved.fitted_on if saved else {}),
         "versions": _versions(),
         "processor": processor(),

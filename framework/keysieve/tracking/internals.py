@@ -66,26 +66,50 @@ def dashboard_app(uri: str, artifacts_uri: str) -> Any:
     os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = artifacts_uri
     os.environ["_MLFLOW_SGI_NAME"] = "uvicorn"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    from mlflow import server
     from mlflow.server.fastapi_app import app
 
+    # Its own page opens on traces, and forgets a saved view on reload. The script sets defaults.
+    page = Path(server.app.static_folder or "", "index.html").read_text("utf-8")
+    script = Path(__file__).with_name("defaults.js").read_text("utf-8")
+    page = page.replace("<head>", f"<head><script>{script}</script>", 1)
+    server.app.view_functions["serve"] = lambda: page
     return app
 
 
-def view_tags(columns: Mapping[str, Sequence[str]], *, ascending: bool) -> dict[str, str]:
-    """An experiment's tags that save a table of its runs, sorted by the first of its "metrics".
+def view_tags(
+    columns: Mapping[str, Sequence[str]], cost: str, *, ascending: bool
+) -> dict[str, str]:
+    """An experiment's tags that save a table of its runs, and charts of its first "metrics".
 
     Only the dashboard itself saves views. Without one, it opens on traces and shows no metric.
     """
+    score, *others = columns["metrics"]
+    ids = [f"$$${kind[:-1]}$$$-{name}" for kind in columns for name in columns[kind]]
+    axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": score, "type": "METRIC"}}
+    charts = [{"type": "SCATTER", **axes}]
+    charts += [{"type": "BAR", "metricKey": name} for name in (score, others[0])]
+    sections = [("Trade-off", True), ("Model metrics", False)]
     state = {
-        "orderByKey": f"metrics.`{columns['metrics'][0]}`",  # This also unfolds the sweeps.
+        "orderByKey": f"metrics.`{score}`",  # This also unfolds the sweeps.
         "orderByAsc": ascending,
         "selectedColumns": [f"{kind}.`{name}`" for kind in columns for name in columns[kind]],
+        "columnOrder": ids,
+        "columnWidths": dict.fromkeys(ids, 110),
+        "compareRunCharts": [
+            chart | {"uuid": f"chart{number}", "metricSectionId": sections[0][0], "deleted": False}
+            for number, chart in enumerate(charts)
+        ],
+        "compareRunSections": [
+            {"uuid": n, "name": n, "display": is_open} for n, is_open in sections
+        ],
+        "isAccordionReordered": True,
+        "runsHiddenMode": "SHOW_ALL",
     }
     view = {"name": _VIEW, "createdAt": round(time.time() * 1000), "state": json.dumps(state)}
     return {VIEW_TAG: json.dumps(view)}
 
 
-def route(experiment_id: str, tags: Mapping[str, str]) -> str:
+def route(experiment_id: str) -> str:
     """Where the dashboard shows an experiment's runs."""
-    view = f"&viewStateShareKey={_VIEW}" if VIEW_TAG in tags else ""
-    return f"/#/experiments/{experiment_id}/runs?workflowType=machine_learning{view}"
+    return f"/#/experiments/{experiment_id}/runs"

@@ -4,18 +4,22 @@ import hashlib
 import itertools
 import os
 import re
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
 
+from keysieve.core.arrays import Record
 from keysieve.runs.results import CONFIG_FILE, ITEMS_FILE, RESULT_FILE, Result
 from keysieve.tracking.internals import created_ended, view_tags
 
-_KEY_TAG = "keysieve.key"
+_KEY_TAG, _NAME_TAG = "keysieve.key", "keysieve.name"
 _RIVALS = ("all", "random", "strongest")
 _LONGEST_KEY, _LONGEST_VALUE = 250, 5000
 
@@ -50,21 +54,51 @@ class Sender:
                 tags["mlflow.parentRunId"] = parent.info.run_id
         identity = f"{result.id} {result.started}"
         status = "FAILED" if result.status == "failed" else "FINISHED"
-        run = self._ended_run(experiment, identity, _run_name(result), tags, start, end, status)
+        name = self._distinct(experiment, _run_name(result), tags)
+        run = self._ended_run(experiment, identity, name, tags, start, end, status)
         if run.info.lifecycle_stage != "active":
             return
-        options = {name: value for name, value in result.options().items() if name != "figures"}
-        self._client.log_batch(
-            run.info.run_id,
-            metrics=[Metric(_key(name), value, end, 0) for name, value in _metrics(result).items()],
-            params=[Param(*pair) for pair in _texts(options).items()],
-            synchronous=True,
-        )
+        self._log(run.info.run_id, result, end)
         for name in (RESULT_FILE, CONFIG_FILE, ITEMS_FILE):
             if (result.folder / name).is_file():
                 self._client.log_artifact(run.info.run_id, str(result.folder / name))
         if (pictures := result.folder / "pictures").is_dir():
             self._client.log_artifacts(run.info.run_id, str(pictures), "pictures")
+
+    def _log(self, run_id: str, result: Result, time: int) -> None:
+        options = {name: value for name, value in result.options().items() if name != "figures"}
+        self._client.log_batch(
+            run_id,
+            metrics=[
+                Metric(_key(name), value, time, 0) for name, value in _metrics(result).items()
+            ],
+            params=[Param(*pair) for pair in _texts(options).items()],
+            synchronous=True,
+        )
+
+    def _distinct(self, experiment: str, name: str, tags: dict[str, Any]) -> str:
+        """The name, with a number if the experiment has had it before. It adds a tag to tell."""
+        tags[_NAME_TAG] = key = _digest(name)
+        query = f"tags.`{_NAME_TAG}` = '{key}'"
+        newest = self._client.search_runs([experiment], query, ViewType.ALL, max_results=1000)
+        return f"{name} #{len(newest) + 1}" if newest else name
+
+    def describe_sweep(self, folder: Path, answers: Sequence[tuple[Result, Record]]) -> None:
+        """Give a sweep's parent runs its report, chart and answer, and the figures of that run.
+
+        A row without figures would empty every plot that it is compared in.
+        """
+        for result, about in answers:
+            parent = self._parent(self._experiment(result), result.sweep, _start(result))
+            if parent.info.lifecycle_stage != "active":
+                continue
+            run_id = parent.info.run_id
+            if not parent.data.metrics:  # A named experiment may hold several benchmarks.
+                self._log(run_id, result, _start(result))
+                self._client.set_tag(run_id, "figures_of", _text(result.name))
+                self._client.set_tag(run_id, "mlflow.note.content", _text(_note(about["answer"])))
+            for name in ("report.html", Path(about["chart"]).name):
+                self._client.log_artifact(run_id, str(folder / name))
 
     def end_sweep(self, jobs: Iterable[Result], status: str) -> None:
         """Set the status of the parent runs of jobs that have been sent."""
@@ -106,7 +140,7 @@ class Sender:
         status: str = "FINISHED",
     ) -> Run:
         """Find or create a run. A server creates it RUNNING, so it is ended before all else."""
-        key = hashlib.sha256(_text(identity).encode()).hexdigest()[:20]
+        key = _digest(identity)
         query = f"tags.`{_KEY_TAG}` = '{key}'"
         found = self._client.search_runs([experiment], query, ViewType.ALL, max_results=1)
         if found:
@@ -121,6 +155,17 @@ class Sender:
         return run
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(_text(text).encode()).hexdigest()[:20]
+
+
+def _note(text: str) -> str:
+    """Markdown in which users' names stay text."""
+    return textwrap.indent(
+        "\n".join(map(partial(textwrap.fill, width=100), text.splitlines())), "    "
+    )
+
+
 def _start(result: Result) -> int:
     return round(datetime.fromisoformat(result.started).timestamp() * 1000)
 
@@ -130,23 +175,25 @@ def _experiment_tags(result: Result) -> dict[str, str]:
     if not result.primary:
         return tags
     primary, *others = result.featured()
-    metrics = [primary.name, "kept_fraction", *(f"{primary.name}_vs_{c}" for c in _RIVALS[:2])]
-    metrics += [f"{other.name}{end}" for other in others for end in ("", "_vs_all", "_vs_random")]
-    back_ends = [slot for slot in ("matcher", "encoder") if result.config.get(slot)]
-    columns = {
-        "metrics": metrics,
-        "params": ["selector", "budget", "detector", *back_ends],
-        "tags": [f"verdict_vs_{control}" for control in _RIVALS],
-    }
-    return tags | view_tags(columns, ascending=not primary.higher_is_better)
+    metrics = ["score", *(f"vs_{control}" for control in _RIVALS), "kept_fraction"]
+    metrics += [other.name for other in others]
+    columns = {"params": ["selector", "budget"], "metrics": metrics}
+    return tags | view_tags(columns, "kept_fraction", ascending=not primary.higher_is_better)
 
 
 def _metrics(result: Result) -> dict[str, float]:
-    """The run's own, and what each control scores in the featured ones."""
-    return result.metrics | {
-        f"{measure.name}_of_{control}": theirs[measure.name]
-        for measure in result.featured()
-        for control, theirs in result.controls.items()
+    """The run's own, the controls' featured ones, and the primary one under short names too."""
+    if not result.metrics:
+        return {}
+    short = {"score": result.primary} | {f"vs_{c}": f"{result.primary}_vs_{c}" for c in _RIVALS}
+    return {
+        **{alias: result.metrics[name] for alias, name in short.items() if name in result.metrics},
+        **result.metrics,
+        **{
+            f"{measure.name}_of_{control}": theirs[measure.name]
+            for measure in result.featured()
+            for control, theirs in result.controls.items()
+        },
     }
 
 

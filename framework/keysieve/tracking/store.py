@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keysieve.core.files import atomically
-from keysieve.tracking.environment import quiet_mlflow
 from keysieve.tracking.internals import create_database, route
 
 _ARTIFACTS = "mlflow-artifacts"
@@ -42,11 +41,10 @@ class LocalStore:
 
     def routes(self) -> dict[str, str]:
         """The dashboard's page for each experiment, the newest last."""
-        with quiet_mlflow():
-            from mlflow import MlflowClient
+        from mlflow import MlflowClient
 
-            found = MlflowClient(self.uri).search_experiments(order_by=["creation_time"])
-        return {e.name: route(e.experiment_id, e.tags) for e in found if e.name != "Default"}
+        found = MlflowClient(self.uri).search_experiments(order_by=["creation_time"])
+        return {e.name: route(e.experiment_id) for e in found if e.name != "Default"}
 
 
 def _sqlite_uri(path: Path) -> str:

@@ -5,6 +5,7 @@ one is sent again, which completes what an interrupted attempt left and never du
 """
 
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -76,7 +77,9 @@ def _sync(output: Path, uri: str) -> list[str]:
         pending = _pending(output / "runs", receipts)
         markers = (f for s in ("FAILED", "KILLED") for f in output.glob(f"sweeps/*.{s}"))
         stopped = [marker for marker in markers if not (receipts / marker.name).exists()]
-        if not pending and not stopped:
+        ended = output.glob("sweeps/*/answers.json")
+        answered = [file for file in ended if not (receipts / f"{file.parent.name}.ended").exists()]
+        if not (pending or stopped or answered):
             return []
 
         from keysieve.tracking.sender import Sender
@@ -100,6 +103,18 @@ def _sync(output: Path, uri: str) -> list[str]:
             with suppress(KeysieveError):  # A run that has been damaged since it was sent.
                 sender.end_sweep(map(Result.load, jobs), marker.suffix[1:])
             (receipts / marker.name).touch()
+        for file in answered:
+            with suppress(
+                KeysieveError, ValueError, FileNotFoundError
+            ):  # Damaged or removed since.
+                about = json.loads(file.read_bytes()).items()
+                sent = [
+                    (output / "runs" / run, each)
+                    for run, each in about
+                    if (receipts / run).exists()
+                ]
+                sender.describe_sweep(file.parent, [(Result.load(run), each) for run, each in sent])
+            (receipts / f"{file.parent.name}.ended").touch()
         return problems
 
 

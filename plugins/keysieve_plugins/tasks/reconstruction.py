@@ -33,6 +33,7 @@ class Reconstruction(SceneTask):
     """Thins every image of a scene, and gives the matches to COLMAP's mapper."""
 
     name: ClassVar[str] = "reconstruction"
+    export: ClassVar[tuple[str, ...]] = ("--matches", "--to", "database.db")
     primary: ClassVar[str] = "reconstruction_auc_5deg"
     item_noun: ClassVar[str] = "image"
     stage: ClassVar[str] = "map"

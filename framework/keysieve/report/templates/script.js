@@ -13,33 +13,51 @@ function sortBy(heading) {
   const compare = (first, second) => {
     const [a, b] = [first, second].map((row) => row.cells[heading.cellIndex]);
     const sign = ascending ? 1 : -1;
-    if (!numeric) return sign * collator.compare(a.firstChild?.data, b.firstChild?.data);
-    // Missing values go last in either direction.
+    // Cells without a number go last in either direction.
     const missing = ("value" in b.dataset) - ("value" in a.dataset);
-    return missing || sign * (a.dataset.value - b.dataset.value) || 0;
+    if (missing || "value" in a.dataset) return missing || sign * (a.dataset.value - b.dataset.value);
+    return sign * collator.compare(a.firstChild?.data, b.firstChild?.data);
   };
   table.tBodies[0].append(...[...table.tBodies[0].rows].sort(compare));
   for (const other of table.tHead.rows[0].cells) other.removeAttribute("aria-sort");
   heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
 }
 
+// With `ast`, Vega interprets its expressions, so the page needn't allow eval.
+const draw = (element, spec) => vegaEmbed(element, spec, { ast: true, renderer: "svg", actions: false, tooltip: false, defaultStyle: false, mode: "vega-lite" });
+
 async function save(figure, format) {
-  const source = new XMLSerializer().serializeToString(figure.querySelector("svg"));
-  let address = "data:image/svg+xml;charset=utf-8," + encodeURIComponent(source);
+  const spec = JSON.parse(figure.dataset.specification);
+  const drawn = await draw(document.createElement("div"), { ...spec, ...spec.usermeta });
+  let address = "data:image/svg+xml;charset=utf-8," + encodeURIComponent(await drawn.view.toSVG());
   if (format === "png") {
-    const image = Object.assign(new Image(), { src: address });
-    await image.decode();
-    const size = { width: 3 * image.width, height: 3 * image.height };
-    const canvas = Object.assign(document.createElement("canvas"), size);
-    const context = canvas.getContext("2d");
-    context.fillStyle = "white";
-    context.fillRect(0, 0, size.width, size.height);
-    context.drawImage(image, 0, 0, size.width, size.height);
-    const png = canvas.toDataURL();
+    const png = (await drawn.view.toCanvas(3)).toDataURL();
     address = png.slice(0, PNG_HEADER) + PNG_SIGNATURE + png.slice(PNG_HEADER);
   }
+  drawn.finalize();
   const download = figure.dataset.stem + "." + format;
   Object.assign(document.createElement("a"), { href: address, download }).click();
+}
+
+// A finger is wider than a marker, so the nearest one answers.
+function readNearest({ target, clientX, clientY }) {
+  const plot = target.closest?.(".plot");
+  const marks = [...(plot?.querySelectorAll(".role-mark path") ?? [])].filter((mark) => mark.__data__?.description);
+  if (!marks.length) return;
+  const distances = marks.map((mark) => {
+    const { left, right, top, bottom } = mark.getBoundingClientRect();
+    const outside = Math.hypot(Math.max(left - clientX, clientX - right, 0), Math.max(top - clientY, clientY - bottom, 0));
+    return outside + Math.hypot((left + right) / 2 - clientX, (top + bottom) / 2 - clientY) / 1000;
+  });
+  const nearest = marks[distances.indexOf(Math.min(...distances))];
+  for (const mark of marks) mark.classList.toggle("read", mark === nearest);
+  plot.previousElementSibling.textContent = nearest.__data__.description;
+}
+
+function enlarge(image) {
+  const dialog = document.querySelector("dialog");
+  Object.assign(dialog.querySelector("img"), { src: image.src, alt: image.alt });
+  dialog.showModal();
 }
 
 function showTab(tab) {
@@ -54,5 +72,15 @@ document.addEventListener("click", ({ target }) => {
   if (target.closest(".sortable th")) sortBy(target.closest("th"));
   else if (target.matches("[data-save]")) save(target.closest("figure"), target.dataset.save);
   else if (target.matches(".tabs button")) showTab(target);
-  else if (target.matches(".panel img")) target.parentElement.classList.toggle("enlarged");
+  else if (target.matches(".panel img")) enlarge(target);
+  else target.closest("dialog")?.close();
 });
+document.addEventListener("keydown", ({ key, target }) => key === "Enter" && target.matches(".panel img") && setTimeout(enlarge, 0, target));
+for (const event of ["pointermove", "pointerdown"]) document.addEventListener(event, readNearest);
+
+(async () => {
+  for (const figure of document.querySelectorAll(".chart")) {
+    await draw(figure.querySelector(".plot"), JSON.parse(figure.dataset.specification));
+    await new Promise(setTimeout); // So that a long page answers to taps meanwhile.
+  }
+})();
