@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from browsers import browser  # noqa: F401  (a fixture)
 from users import shell  # noqa: F401  (a fixture)
 
 gc.set_threshold(50_000)  # As the command does, for speed.

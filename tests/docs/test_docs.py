@@ -77,12 +77,12 @@ def test_a_guide_runs_in_an_empty_folder(tmp_path, name):
 
 
 def test_the_demo_runs_and_reports(tmp_path):
-    assert "Report:" in finish(start("demo", cwd=tmp_path))
+    printed = finish(start("demo", cwd=tmp_path))
+    assert "Report:" in printed and len(re.findall(r"^Use ", printed, re.M)) == 3
     results = [Result.load(folder) for folder in find_runs([tmp_path / "outputs"])]
-    assert {result.task for result in results} == {"matching", "retrieval"}
-    learnt = [r for r in results if r.config["selector"]["name"] in ("learned", "useful")]
-    assert all(result.metrics[f"{result.primary}_vs_random"] > 0 for result in learnt)
-    assert len(learnt) == 4
+    assert {result.task for result in results} == {"localization", "matching", "retrieval"}
+    own = [r for r in results if r.config["selector"]["name"] in ("learned", "useful", "tracks")]
+    assert [result.verdicts["random"] for result in own] == ["better"] * 5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

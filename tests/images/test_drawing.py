@@ -75,3 +75,10 @@ def test_pictures_are_saved_by_suffix_with_their_colours(tmp_path):
         np.testing.assert_allclose(decoded, red, atol=2)
     with pytest.raises(KeysieveError, match=r"a\.gif"):
         drawing.save_picture(tmp_path / "a.gif", red)
+
+
+def test_a_caption_goes_below_the_picture():
+    image = np.full((50, 200, 3), 7, np.uint8)
+    short, long = (drawing.captioned(image, "Blue is kept. \udcff图\n" * n) for n in (1, 4))
+    assert (short[:50] == 7).all() and 50 < len(short) < len(long)
+    assert short[50:].min() < 100 and np.median(short[50:]) == 255

@@ -1,34 +1,31 @@
 import csv
 import io
 import shutil
+import subprocess
 from argparse import ArgumentParser
+from collections import defaultdict
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import vl_convert
 from markdown_it import MarkdownIt
-from PIL import Image
 from scipy import stats
 
-from fake_runs import write_run
+from fake_runs import HOSTILE
 from keysieve.cli import report as command
 from keysieve.core.errors import KeysieveError
-from keysieve.core.listing import is_signed
-from keysieve.report import export, gallery, scales, tables, write_report
-from keysieve.report.answer import answer, best_per_budget
+from keysieve.report import export, gallery, sections_of, tables
+from keysieve.report.answer import best_per_budget
 from keysieve.report.benchmarks import split
+from keysieve.report.charts import Chart, Palette
 from keysieve.report.figures import declared_figures
-from keysieve.report.layout import lay_out
-from keysieve.report.leaderboard import cost_table, leaderboard
-from keysieve.runs.measures import Measure
+from keysieve.report.latex import to_latex
+from keysieve.report.leaderboard import cost_table
+from keysieve.report.sections import section
+from keysieve.report.vega import standalone
 
-HOSTILE = "=1+1 </script></svg><img src=x onerror=alert(1)> $\\x{ & 5% | [a](http://b) *c*\n图"
 NOISE = np.repeat([1, -1, 1, -1, 1, -1], 2)
-
-
-@pytest.fixture
-def run(tmp_path):
-    ids = iter(range(100, 1000))
-    return lambda **fields: write_run(tmp_path, f"run{next(ids)}", **fields)
 
 
 def only(results):
@@ -36,34 +33,12 @@ def only(results):
     return benchmark
 
 
+def leaderboard(benchmark):
+    return section(benchmark).parts["leaderboard"][0]
+
+
 def column(table, heading):
     return [cell.text for one in table.columns if one.heading == heading for cell in one.cells]
-
-
-def test_no_loss_rests_on_the_interval_and_not_on_the_mean(run):
-    noise = np.tile(NOISE, 10)
-    benchmark = only(
-        [
-            run(budget=0.1, loss=0.2 * noise - 0.01, groups=60),
-            run(budget=0.25, loss=0.002 + 0.02 * noise, groups=60),
-            run(budget=0.5, loss=0.001 * noise, groups=60),
-        ]
-    )
-    found = answer(benchmark)
-    assert found.headline == "Fewest points with no loss: graph, 25%"
-    assert "With as many points, it is better than random." in found.sentences
-
-
-def test_too_few_groups_give_no_claim(run):
-    found = answer(only([run(groups=4)]))
-    assert not found.no_loss and "too few landmarks" in " ".join(found.sentences)
-
-
-def test_a_weak_pipeline_is_not_recommended_for_losing_nothing(run):
-    weak = run(budget=0.1, options={"encoder": {"name": "bow"}})
-    weak.metrics["map"] = weak.controls["all"]["map"] = 0.2
-    strong = run(budget=0.5, options={"encoder": {"name": "asmk"}})
-    assert answer(only([weak, strong])).entry.runs == [strong]
 
 
 def test_seeds_are_merged_before_the_interval(run):
@@ -84,7 +59,7 @@ def test_a_repeat_replaces_the_older_run_and_a_count_is_not_a_share(run):
 
 
 def test_benchmarks_and_failures_are_never_ranked_together(run):
-    found = split([run(), run(budget=0.1), run(benchmark="other"), run(status="failed")])
+    found = split([run(benchmark="other"), run(), run(budget=0.1), run(status="failed")])
     assert [len(benchmark.entries) for benchmark in found] == [2, 1]
     assert found[1].caption == "Dataset: oxford, benchmark other."
 
@@ -125,7 +100,9 @@ def figure_of(run, **figure):
         return run(options={"selector": selector, "figures": [figure]}, loss=loss, budget=None)
 
     runs = [made({"name": "graph", "gamma": g}, g / 100) for g in (20, 10)]
-    views, notes = declared_figures(only([*runs, made({"name": "all"}, 0), run(selector="other")]))
+    views, notes = declared_figures(
+        only([*runs, made({"name": "all"}, 0), run(selector="other")]), Palette()
+    )
     return (views or notes)[0]
 
 
@@ -163,19 +140,58 @@ def test_a_bad_declaration_becomes_a_note(run, figure):
     assert "was not drawn" in figure_of(run, **figure)
 
 
-def test_bar_lengths_are_proportional_to_their_values(run):
-    drawing = lay_out(figure_of(run, y="map", x="run"))
-    lengths = [np.ptp(np.array(bar.points)[:, 0]) for bar in drawing.strokes if bar.tip]
-    np.testing.assert_allclose(np.array(lengths) / lengths[0], [1, 6 / 7, 5 / 7])
+def test_a_front_does_not_run_through_timing_noise(run):
+    runs = [run(selector=name, loss=loss) for name, loss in [("a", 0), ("b", 0.1), ("c", 0.2)]]
+    for each, seconds in zip(runs, (1.01, 1.0, 0.5), strict=True):
+        each.metrics["time_selection_s"] = seconds
+    assert [entry.selector for entry in only(runs).pareto_front("time_selection_s")] == ["c", "a"]
 
 
-def test_any_values_fit_on_an_axis_with_a_few_ticks():
-    rng, x = np.random.default_rng(0), Measure("x", "x")
-    cases = [list(10 ** rng.uniform(-6, 9, rng.integers(1, 4))) for _ in range(300)]
-    for values in [*cases, [0], [0, 0], [-1, 1], [0.3, 0.1 + 0.2]]:
-        for scale in scales.fitting(x, values), scales.linear(x, values, from_zero=True):
-            assert all(0 <= scale.share(value) <= 1 for value in values)
-            assert 2 <= len(scale.ticks) <= 9
+def test_a_colour_means_one_thing_in_a_section(run):
+    figures = {"figures": [{"y": "map", "x": "group"}, {"y": ["map", "kept_fraction"]}]}
+    grid = [(name, budget) for name in "zya" for budget in (0.1, 0.5)]
+    runs = [run(selector=s, budget=b, loss=ord(s) / 1e4 - b / 50, options=figures) for s, b in grid]
+    shown, meanings = section(only(runs)), defaultdict(set)
+    for part in ("tradeoffs", "groups", "declared"):
+        for chart in (view for view in shown.parts[part] if isinstance(view, Chart)):
+            for series in chart.series:
+                meanings[series.color].add(series.name.partition(",")[0])
+    assert len(meanings) > 10 and all(len(names) == 1 for names in meanings.values())
+
+
+def test_a_budget_on_all_points_shows_its_loss(run):
+    assert column(leaderboard(only([run(selector="all", budget=0.1, loss=0.2)])), "vs all") == [
+        "\N{MINUS SIGN}0.200 worse"
+    ]
+
+
+def test_an_exported_figure_names_its_data_and_budgets(run):
+    about = {"name": "rooms", "items": 12, "groups": 6, "synthetic": True}
+    runs = [run(budget=budget, provenance={"dataset": about}) for budget in (0.05, 0.25)]
+    drawn = vl_convert.vegalite_to_svg(standalone(section(only(runs)).parts["tradeoffs"][0]))
+    texts = " ".join(ElementTree.fromstring(drawn).itertext())
+    assert all(words in texts for words in ("oxford, synthetic data", " 5%", "25%", "mAP"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on PATH")
+def test_latex_tables_fit_the_line(run, tmp_path):
+    runs = [
+        run(options={"selector": {"name": "a_long_name", "gamma": gamma}}, loss=0.1, groups=16)
+        for gamma in (10, 2000)
+    ]
+    found = [to_latex(v) for v in section(only(runs)).views if isinstance(v, tables.Table)]
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "a.tex").write_text("\n\n".join([start, *found, r"\end{document}"]))
+    command = ["pdflatex", "-halt-on-error", "a.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "Overfull" not in done.stdout and len(found) == 4
+
+
+def test_a_wide_latex_table_goes_on_below_with_its_names(run):
+    [table] = section(only([run(groups=16)])).parts["groups"][1:]
+    text = to_latex(table)
+    assert text.count(r"\toprule") == text.count(r"graph, 50\%") >= 2
+    assert all(cell.text in text for cell in table.rows[0][2:])
 
 
 def test_names_stay_text_in_every_table_format(run):
@@ -189,13 +205,13 @@ def test_names_stay_text_in_every_table_format(run):
     cells = [[(part.type, part.content) for part in t.children] for t in tokens if t.children]
     assert [("text", HOSTILE.replace("\n", " "))] in cells
 
-    assert r"\$\textbackslash{}x\{ \& 5\% \textbar{}" in tables.to_latex(table)
+    assert r"\$\textbackslash{}x\{ \& 5\% \textbar{}" in to_latex(table).replace(r" \\ {}", " ")
 
 
 def test_export_writes_every_format_inside_its_folder(run, tmp_path):
     options = {"figures": [{"title": f"../{HOSTILE}", "y": "map"}]}
     result = run(selector=HOSTILE, options=options)
-    paths = export([result], tmp_path / "export")
+    paths = export(sections_of([result]), tmp_path / "export")
     assert sorted(paths) == sorted((tmp_path / "export").iterdir())
     assert {path.suffix for path in paths} == {".csv", ".md", ".tex", ".pdf", ".png"}
     for suffix, magic in (".pdf", b"%PDF"), (".png", b"\x89PNG"):
@@ -204,10 +220,10 @@ def test_export_writes_every_format_inside_its_folder(run, tmp_path):
 
 def test_pictures_are_bounded_and_come_only_from_the_runs_folder(run, tmp_path):
     runs = [run(selector=f"s{number}") for number in range(12)]
-    shown = gallery.gallery(only(runs), 1)
+    shown = gallery.gallery(benchmark := only(runs), benchmark.entries[0], 1)
     assert (len(shown.kinds["selection"]), shown.left_out) == (1, 11)
     runs[0].pictures[0]["file"] = f"../{runs[1].id}/pictures/a.jpg"
-    assert gallery.gallery(only(runs[:1]), 10**6).kinds == {}
+    assert gallery.gallery(benchmark := only(runs[:1]), benchmark.entries[0], 10**6).kinds == {}
 
 
 def test_the_command_filters_by_sweep_and_survives_damage(run, tmp_path, capsys):
@@ -229,55 +245,3 @@ def test_the_command_filters_by_sweep_and_survives_damage(run, tmp_path, capsys)
         report(tmp_path / "nowhere")
     with pytest.raises(KeysieveError, match=r"ends in \.html"):
         report(tmp_path, "--to", tmp_path)
-
-
-def test_the_page_in_a_browser(run, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    about = {"name": "oxford", "images": 40, "items": 120, "groups": 60}
-    dataset = {"dataset": about | {"synthetic": True, "skipped": [HOSTILE]}}
-    figures = {"figures": [{"title": HOSTILE, "y": "map"}]}
-    shared = {"provenance": dataset, "warnings": [HOSTILE], "name": HOSTILE, "options": figures}
-    shared["groups"] = 60
-    results = [
-        run(selector=HOSTILE, budget=0.09, loss=0.2, **shared),
-        run(selector="fs", budget=0.5, caveats={"fs": "stand-in"}, **shared),
-        run(budget=0.2, loss=0.1, **shared),
-        run(status="failed", error=HOSTILE, name=HOSTILE + "\udcff"),
-    ]
-    write_report(results, path := tmp_path / "report.html")
-
-    with playwright.sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=chromium).new_page(offline=True)
-        requests, complaints = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: complaints.append(what))
-        page.goto(path.as_uri())
-
-        assert "no loss: fs (stand-in), 50%" in page.inner_text(".headline")
-        assert page.locator("h2 .badge").all_inner_texts() == ["synthetic data", "1 image skipped"]
-        assert page.text_content("#failed pre") == HOSTILE
-        assert page.locator("script").count() == 1
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [40] * 3
-
-        board = page.get_by_role("table", name="Leaderboard")
-        for expected in (["90", "200", "500"], ["500", "200", "90"]):  # The best come first.
-            board.get_by_role("button", name="points kept").click()
-            assert board.locator("td:nth-child(5)").all_inner_texts() == expected
-        assert board.locator("td:first-child").last.text_content().startswith(HOSTILE)
-
-        page.locator(".tabs button").last.click()
-        assert [panel.is_visible() for panel in page.locator(".panel").all()] == [0, 0, 1]
-
-        for link, start in [("PNG", b"\x89PNG"), ("SVG", b"<svg"), ("CSV", b"selector,")]:
-            with page.expect_download() as download:
-                page.get_by_text(link, exact=True).first.click()
-            assert download.value.path().read_bytes().startswith(start)
-            if link == "PNG":
-                Image.open(download.value.path()).verify()
-                assert is_signed(download.value.path())
-
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert complaints == []

@@ -91,7 +91,7 @@ def test_a_lower_is_better_task_is_judged_sorted_and_mirrored(shell, warped):
 
     [benchmark] = split([far, near])
     assert [entry.runs[0].id for entry in benchmark.entries] == [near.id, far.id]
-    assert not benchmark.entries[1].has_no_loss
+    assert not benchmark.baseline.is_within(benchmark.entries[1])
 
     client = MlflowClient(LocalStore(Path("outputs").absolute()).uri)
     [experiment] = [e for e in client.search_experiments() if "(gap" in e.name]

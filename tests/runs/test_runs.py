@@ -237,14 +237,14 @@ def test_unreadable_images_are_listed_at_once_and_skipped_only_on_request(tmp_pa
 def test_names_that_are_not_text_are_scored_and_reported(tmp_path):
     if sys.platform != "linux":
         pytest.skip("other systems refuse such names")
-    from keysieve.report import write_report
+    from keysieve.report import sections_of, write_report
 
     folder = objects(tmp_path / "objects")
     save(folder / "0" / "caf\udce9 =1+1.png", picture(0, 180))
     result = run(
         tmp_path, "dataset=folder", f"dataset.root={folder}", "pictures=9", "save_rankings=true"
     )
-    write_report([Result.load(result.folder)], tmp_path / "report.html")
+    write_report(sections_of([Result.load(result.folder)]), [], tmp_path / "report.html")
     assert len(result.items()) == len(list((result.folder / "rankings").iterdir())) == 7
 
 

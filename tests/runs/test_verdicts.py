@@ -31,7 +31,7 @@ def test_five_objects_that_tie_do_not_show_that_nothing_is_lost(tmp_path):
     thinned = run(tmp_path, *data, "selector=strongest", "budget=0.9")
     assert thinned.metrics["map_vs_all"] == 0
     assert thinned.metrics["map_vs_all_low"] < -0.05
-    assert not answer(split([thinned])[0]).no_loss
+    assert answer(split([thinned])[0]).status == "try"
     assert thinned.metrics["map_vs_strongest_low"] == thinned.metrics["map_vs_strongest_high"] == 0
     whole = run(tmp_path, *data)
     assert whole.metrics["map_vs_all_low"] == whole.metrics["map_vs_all_high"] == 0
@@ -52,7 +52,11 @@ def test_a_benchmark_at_chance_gets_a_warning_and_no_recommendation(tmp_path, da
     assert all("can't tell selectors apart" in result.warnings[0] for result in results)
     [benchmark] = split(results)
     assert answer(benchmark).headline.startswith("No recommendation")
-    assert not any(cell.badges for cell in leaderboard(benchmark).columns[0].cells)
+    assert not any(
+        cell.badges
+        for cell in leaderboard(benchmark, answer(benchmark)).columns[0].cells
+        if cell.badges != ["new"]
+    )
 
 
 def test_a_selector_at_chance_says_nothing_of_its_benchmark(small, tmp_path):
@@ -69,11 +73,9 @@ def test_chance_by_hand():
 
 
 def test_a_run_that_is_shown_to_be_worse_is_not_called_lossless(tmp_path):
-    worse = write_run(tmp_path, "a", budget=0.1, loss=0.008, groups=200)
-    equal = write_run(tmp_path, "b", budget=0.5, groups=200)
-    [benchmark] = split([worse, equal])
-    assert benchmark.entries[1].against("all").low > -0.02
-    assert answer(benchmark).headline == "Fewest points with no loss: graph, 50%"
+    [benchmark] = split([write_run(tmp_path, "a", budget=0.1, loss=0.008, groups=200)])
+    assert answer(benchmark).headline == "Use graph, 10%: it loses at most 0.02"
+    assert "likely change is \N{MINUS SIGN}0.008" in answer(benchmark).lines["Accuracy"]
 
 
 def test_a_control_that_keeps_fewer_points_is_not_said_to_keep_as_many(small, tmp_path):
@@ -83,10 +85,10 @@ def test_a_control_that_keeps_fewer_points_is_not_said_to_keep_as_many(small, tm
     counts = f"keeps {theirs:.0f} points an image against {own:.0f}"
     assert counts in result.warnings[0]
     [benchmark] = split([result])
-    *_, equal, unequal = answer(benchmark).sentences
+    equal, _, unequal = answer(benchmark).lines["Rivals"].partition(". It is")
     assert "as many points" in equal and "fs" not in equal
-    assert unequal.endswith(f"fs (stand-in), which {counts}.")
-    assert "as many points" not in leaderboard(benchmark).caption
+    assert "fs (stand-in)" in unequal and unequal.endswith(f", which {counts}.")
+    assert "as many points" not in leaderboard(benchmark, answer(benchmark)).caption
 
     assert not run(tmp_path, *data, "selector=strongest", "budget=0.1").warnings
     assert run(tmp_path, *data).controls["fs"] == result.controls["fs"]

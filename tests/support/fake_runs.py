@@ -1,23 +1,42 @@
 """Run folders with made-up numbers, for tests of what reads them."""
 
 import numpy as np
+import pytest
 
 from keysieve.images.drawing import save_picture
 from keysieve.runs.results import CONFIG_FILE, ITEMS_FILE, RESULT_FILE, Result, write_csv
 
+HOSTILE = "=1+1 </script></svg><img src=x onerror=alert(1)> $\\x{ & 5% | [a](http://b) *c*\n图'\""
+
+
+@pytest.fixture
+def run(tmp_path):
+    ids = iter(range(100, 1000))
+    return lambda **fields: write_run(tmp_path, f"run{next(ids)}", **fields)
+
 
 def write_run(
-    output, id, *, selector="graph", budget=0.5, loss=0.0, groups=6, options=(), **fields
+    output,
+    id,
+    *,
+    selector="graph",
+    budget=0.5,
+    loss=0.0,
+    groups=6,
+    ceiling=0.0,
+    options=(),
+    **fields,
 ):
     """A retrieval run whose every query scores `loss` (a number, or one each) below all points."""
-    everything = np.linspace(0.5, 0.9, 2 * groups)
+    everything = np.linspace(0.5, 0.9, 2 * groups) + ceiling
     scores = {"all": everything, "random": everything - 0.1}
     own = everything - loss
-    share = budget or 1.0
+    share = budget / 1000 if isinstance(budget, int) else budget or 1.0
 
     def metrics(values, share):
         return {
             "map": float(values.mean()),
+            "keypoints_detected": 1000.0,
             "keypoints_kept": 1000 * share,
             "kept_fraction": share,
             "storage_bytes": 1e6 * share,

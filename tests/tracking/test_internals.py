@@ -56,11 +56,14 @@ def test_the_server_reads_the_variables_that_are_set_for_it(store, monkeypatch):
 
 
 def test_the_dashboard_knows_every_key_of_the_saved_view():
-    tags = internals.view_tags({"metrics": ["map"]}, ascending=False)
+    tags = internals.view_tags({"metrics": ["map", "more"]}, "size", ascending=False)
     [(name, view)] = tags.items()
-    query = internals.route("1", tags).partition("?")[2]
     wanted = {name.removesuffix("leaderboard"), *json.loads(json.loads(view)["state"])}
-    wanted |= {part.partition("=")[0] for part in query.split("&")}
+    wanted |= {
+        "mlflow.workflowType",
+        "mlflow.assistant.fab.autoOpenedOnFirstLoad",
+        "ExperimentPage",
+    }
     for script in (Path(find_spec("mlflow").origin).parent / "server/js/build").rglob("*.js"):
         text = script.read_text("utf-8")
         wanted = {word for word in wanted if word not in text}

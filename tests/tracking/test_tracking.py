@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 import keysieve
+from browsers import LAPTOP
 from fake_runs import write_run
+from keysieve.cli.reporting import report_sweep
 from keysieve.core.errors import KeysieveError
 from keysieve.tracking import sync
 from keysieve.tracking.dashboard import listen
@@ -87,7 +89,14 @@ def test_a_run_carries_its_options_metrics_verdicts_and_files(output):
     assert (run.info.run_name, run.info.status) == ("n [fs: stand-in]", "FINISHED")
     assert run.data.params.items() >= {"selector": "fs", "selector.gamma": "20"}.items()
     assert run.data.metrics == pytest.approx(
-        {"map": 0.5, "odd_5 ___": 1.0, "map_of_all": 0.7, "map_of_random": 0.6, **sizes}
+        {
+            "score": 0.5,
+            "map": 0.5,
+            "odd_5 ___": 1.0,
+            "map_of_all": 0.7,
+            "map_of_random": 0.6,
+            **sizes,
+        }
     )
     assert run.data.tags["verdict_vs_random"] == "better"
     files = {file.path for file in client_of(output).list_artifacts(run.info.run_id)}
@@ -104,6 +113,48 @@ def test_sweeps_are_grouped_benchmarks_kept_apart_and_failures_shown(output):
     assert parents == {runs["sweep s"].info.run_id}
     assert (runs["b"].info.status, runs["b"].data.tags["error"]) == ("FAILED", "it broke")
     assert runs["a"].info.experiment_id != runs["c"].info.experiment_id
+
+
+def test_a_repeated_configuration_gets_a_name_of_its_own(output):
+    for name in "abc":
+        write_run(output, name, name="same")
+        sync(output)
+    assert [runs_in(output)[name].info.run_name for name in "abc"] == ["same", "same #2", "same #3"]
+
+
+def test_the_dashboard_leads_with_the_leaderboard_and_announces_later_sweeps(output, browser):
+    def shows_the_leaderboard():
+        page.get_by_role("columnheader", name="score").wait_for()
+        for name in ("selector", "budget", "score"):
+            box = page.get_by_role("columnheader", name=name).bounding_box()
+            assert box["x"] + box["width"] < LAPTOP["viewport"]["width"]
+
+    jobs = [write_run(output, f"s-{b}", sweep="s", budget=b, loss=0.5 - b) for b in (0.25, 0.5)]
+    report_sweep(output / "sweeps/s", jobs)
+    with dashboard(output) as (server, address):
+        page = browser.new_page(**LAPTOP)
+        page.goto(address)
+        page.get_by_text("oxford (retrieval)").first.click()
+        shows_the_leaderboard()
+        page.reload()
+        shows_the_leaderboard()
+        page.get_by_text("sweep s").first.click()
+        page.get_by_text("Try graph, 50%").wait_for()
+        page.go_back()
+        shows_the_leaderboard()
+        page.goto(f"{address}/#/experiments/1/runs?compareRunsMode=CHART")
+        page.get_by_text("Trade-off").wait_for()
+        page.locator(".js-plotly-plot").first.wait_for()
+        assert page.locator(".js-plotly-plot").count() <= 3
+
+        write_run(output, "later", benchmark="fedcba98")
+        sync(output)
+        assert any("fedcba98" in line for line in server.stdout)
+        assert server.stdout.readline().split() == [f"{address}/#/experiments/2/runs"]
+    sweep = runs_in(output)["sweep s"]
+    assert (sweep.data.metrics["score"], sweep.data.params["budget"]) == (pytest.approx(0.7), "0.5")
+    files = {file.path for file in client_of(output).list_artifacts(sweep.info.run_id)}
+    assert files == {"report.html", "oxford-01234567.png"}
 
 
 def test_old_runs_are_not_read_again_and_lost_receipts_make_no_duplicate(output):

@@ -15,7 +15,7 @@ from types import ModuleType
 from keysieve.core.errors import KeysieveError, explained, suggestion
 
 COMMANDS = {
-    "demo": "try matching, retrieval and several selectors, with no download",
+    "demo": "try localization, search and matching, with no download",
     "plugins": "list plugins; `plugins graph` or `plugins settings` shows options",
     "report": "compare runs in one HTML page",
     "ui": "open the MLflow dashboard on this machine",

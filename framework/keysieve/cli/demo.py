@@ -1,4 +1,4 @@
-"""Try matching, retrieval and several selectors on embedded photographs, with no download."""
+"""Try localization, search and matching on embedded photographs, with no download."""
 
 from argparse import ArgumentParser, Namespace
 

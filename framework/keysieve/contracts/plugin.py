@@ -15,6 +15,8 @@ class Plugin:
     """What users type to choose it, as in `selector=NAME`."""
     caveat: ClassVar[str] = ""
     """A few words shown beside the name wherever results appear, such as "stand-in"."""
+    uses_device: ClassVar[bool] = True
+    """False if `setup` ignores its device, so that no GPU is looked for, which takes seconds."""
 
     def setup(self, device: str) -> None:
         """Load a model onto `device`, such as "cpu" or "cuda", and keep it on `self`.

@@ -9,7 +9,8 @@ from keysieve.runs.measures import MINUS, MISSING
 
 # In points, at footnote size in the text width of LaTeX's article class.
 _LINE, _LETTER, _GAP = 345, 4.5, 8
-_LONGEST_NAME, _LONGEST_WORD = 24, 11
+_LONGEST_NAME = 24
+_WIDE, _NARROW = f"{MINUS}+%mw=<>", " .,()[]ijlft"
 
 _LATEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
@@ -58,17 +59,18 @@ def _stacks(column: Column) -> Stacks:
         [line for text in (cell.text, cell.note) if text for line in _wrapped(text, _LONGEST_NAME)]
         for cell in column.cells
     ]
-    letters = max(_LONGEST_WORD, *(len(line) for lines in cells for line in lines))
+    words = [*column.heading.split(), *(line for lines in cells for line in lines)]
+    letters = min(max([1, *map(len, words)]), _LONGEST_NAME)
     return [_wrapped(column.heading, letters), *cells]
 
 
 def _width(column: Stacks) -> float:
-    """A generous guess. Capitals and the minus sign are wider than digits."""
-    lines = (line for lines in column for line in lines)
-    wide = (MINUS, "+", "%", "m", "w", "=")
-    return _GAP + _LETTER * max(
-        sum(1.7 if c.isupper() or c in wide else 1 for c in n) for n in lines
-    )
+    """A guess from the letters' widths in Computer Modern."""
+
+    def letters(line: str) -> float:
+        return sum(1.7 if c.isupper() or c in _WIDE else 0.72 if c in _NARROW else 1 for c in line)
+
+    return _GAP + _LETTER * max(letters(line) for lines in column for line in lines)
 
 
 def _fitting(columns: Sequence[Stacks], room: float) -> Iterator[list[Stacks]]:

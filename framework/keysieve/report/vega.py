@@ -4,6 +4,7 @@ Users' text goes only into data, titles and scale domains, and never into an exp
 """
 
 import textwrap
+from math import floor, log10
 from typing import Any
 
 from keysieve.report.charts import INK, Chart, Point, Series
@@ -21,6 +22,7 @@ _SHAPES = (
 _DASHES = ([6, 3], [2, 2], [10, 3, 2, 3], [1, 5], [12, 6], [6, 3, 2, 3, 2, 3])
 _HEIGHT, _BAR, _LETTER = 230, 13, 6.6
 _FIGURE_WIDTH = 420  # In a column of a two-column paper, the text is then of about 7 points.
+_WHOLE_WIDTH = f"(containerSize()[0] || {_FIGURE_WIDTH})"
 _LONGEST_NAME = 44
 _WIDE_RANGE = 8
 _TICKS = {
@@ -36,7 +38,7 @@ def specification(chart: Chart) -> Spec:
     """The chart, as wide as whatever holds it."""
     names = [series.name for series in chart.series] + [*chart.levels]
     longest = max(len(_name(name)) for name in names)
-    columns = {"expr": f"max(1, floor(width / {round(_LETTER * longest) + 30}))"}
+    columns = {"expr": f"max(1, floor(({_WHOLE_WIDTH} - 60) / {round(_LETTER * longest) + 30}))"}
     legend = {"orient": "bottom", "columns": columns, "labelLimit": 300, "symbolLimit": 0}
     rows = [_row(chart, series, point) for series in chart.series for point in series.points]
     for number, row in enumerate(rows):
@@ -146,7 +148,7 @@ def _bars(chart: Chart) -> Spec:
     together = max(map(places.count, set(places)))
     axis: Spec = {"title": None, "ticks": False, "labelPadding": 5, "labelLimit": 300}
     narrow, wide = _shortened(22), _shortened(_LONGEST_NAME)
-    axis["labelExpr"] = f"containerSize()[0] > 480 ? ({wide}) : ({narrow})"
+    axis["labelExpr"] = f"{_WHOLE_WIDTH} > 480 ? ({wide}) : ({narrow})"
     encoding = {
         "x": _value_axis(chart, {"zero": True}) | {"stack": None},
         "y": _categories(chart, axis),
@@ -173,6 +175,11 @@ def _lines(chart: Chart) -> Spec:
         scale: Spec = {"type": "log"} if is_log else {"zero": False}
         scale |= {"padding": 14, "nice": False}
         x = _quantity("x", chart.x, chart.x.label + " (log scale)" * is_log, scale)
+        if is_log:  # Else each decade gets nine lines.
+            low, high = (floor(log10(end(places))) for end in (min, max))
+            steps = (1, 2, 5) if high - low < 3 else (1,)
+            x["axis"]["values"] = [n * 10.0**power for power in range(low, high + 1) for n in steps]
+            x["axis"]["tickCount"] = 30
     shared = {
         "x": x,
         "y": _value_axis(chart, {"zero": False, "padding": 12, "nice": False}),
@@ -190,7 +197,7 @@ def _lines(chart: Chart) -> Spec:
     ]
     if 0 < len(chart.budgets) <= len(_SHAPES):
         shapes = {"domain": [*chart.budgets], "range": _SHAPES}
-        columns = {"expr": "max(1, floor(width / 85))"}
+        columns = {"expr": f"max(1, floor(({_WHOLE_WIDTH} - 110) / 85))"}
         legend: Spec = {"title": "budget", "titleOrient": "left", "symbolFillColor": _SOFT}
         legend |= {"symbolStrokeWidth": 0, "columns": columns}
         markers["shape"] = {"field": "budget", "scale": shapes, "legend": legend}

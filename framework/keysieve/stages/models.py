@@ -28,7 +28,7 @@ def set_up(plugin: Kind, key: str, device: str) -> Kind:
 @cached(LRUCache(8), key=lambda _, *name: name, condition=threading.Condition())
 def _copy_with_models(plugin: Plugin, _key: str, device: str) -> Any:
     ready = deepcopy(plugin)
-    _run_setup(ready, _best_device() if device == "auto" else device)
+    _run_setup(ready, _best_device(plugin) if device == "auto" else device)
     return ready
 
 
@@ -39,8 +39,8 @@ def _run_setup(plugin: Plugin, device: str) -> None:
         plugin.setup(device)
 
 
-def _best_device() -> str:
-    if find_spec("torch") is None:
+def _best_device(plugin: Plugin) -> str:
+    if not plugin.uses_device or find_spec("torch") is None:
         return "cpu"
     import torch
 

@@ -17,6 +17,7 @@
     const value = stored.call(this, key);
     if (value !== null || this !== localStorage) return value;
     if (key === "mlflow.workflowType_v1") return JSON.stringify("machine_learning");
+    if (key === "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1") return "true"; // It hides the table.
     const id = /-ExperimentPage-\["(\d+)"\]-ReactComponentState$/.exec(key)?.[1];
     if (id && !views.has(id)) views.set(id, savedView(id));
     return id ? views.get(id) : null;

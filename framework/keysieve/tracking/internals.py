@@ -7,6 +7,7 @@ in tests/tracking/test_internals.py that fails if a new version moves what it re
 import json
 import os
 import sqlite3
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -66,6 +67,8 @@ def dashboard_app(uri: str, artifacts_uri: str) -> Any:
     os.environ["_MLFLOW_SERVER_ARTIFACT_ROOT"] = artifacts_uri
     os.environ["_MLFLOW_SGI_NAME"] = "uvicorn"
     os.environ.pop("MLFLOW_TRACKING_URI", None)
+    # Requests race to import this optional part, and one of them would then print a traceback.
+    sys.modules.setdefault("mlflow.server.auth", None)  # type: ignore[arg-type]
     from mlflow import server
     from mlflow.server.fastapi_app import app
 
@@ -85,17 +88,18 @@ def view_tags(
     Only the dashboard itself saves views. Without one, it opens on traces and shows no metric.
     """
     score, *others = columns["metrics"]
-    ids = [f"$$${kind[:-1]}$$$-{name}" for kind in columns for name in columns[kind]]
+    ids = [f"{kind}.`{name}`" for kind in columns for name in columns[kind]]
+    name = "attributes.`Run Name`"
     axes = {"xaxis": {"key": cost, "type": "METRIC"}, "yaxis": {"key": score, "type": "METRIC"}}
     charts = [{"type": "SCATTER", **axes}]
-    charts += [{"type": "BAR", "metricKey": name} for name in (score, others[0])]
+    charts += [{"type": "BAR", "metricKey": key} for key in (score, others[0])]
     sections = [("Trade-off", True), ("Model metrics", False)]
     state = {
         "orderByKey": f"metrics.`{score}`",  # This also unfolds the sweeps.
         "orderByAsc": ascending,
-        "selectedColumns": [f"{kind}.`{name}`" for kind in columns for name in columns[kind]],
-        "columnOrder": ids,
-        "columnWidths": dict.fromkeys(ids, 110),
+        "selectedColumns": ids,
+        "columnOrder": [name, *ids, "runDateAndNestInfo", "duration"],
+        "columnWidths": dict.fromkeys(ids, 115) | {name: 300},
         "compareRunCharts": [
             chart | {"uuid": f"chart{number}", "metricSectionId": sections[0][0], "deleted": False}
             for number, chart in enumerate(charts)

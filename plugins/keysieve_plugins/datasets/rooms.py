@@ -28,9 +28,8 @@ from keysieve_plugins.datasets._files import root_folder, some_photos
 from keysieve_plugins.datasets._overlap import overlapping_pairs
 from keysieve_plugins.datasets._synthetic import sources
 
-CAMERA = Camera("PINHOLE", (640, 480), (520.0, 520.0, 320.0, 240.0))
-
-_TEXELS_A_METRE = 130
+_FOCAL = 13 / 16  # Of the width.
+_TEXTURE_DEPTH = 4  # Metres at which a texel is a pixel.
 _WALLS = [  # A corner, and the edges along a photograph's rows and down its columns, in metres.
     [(-3, -1.5, 5), (3, 0, 0), (0, 3, 0)],
     [(0, -1.5, 5), (3, 0, 0), (0, 3, 0)],
@@ -57,20 +56,22 @@ class Rooms(Dataset):
     root: str | None = option(None, "Folder of photographs; unset for the embedded ones")
     rooms: int = option(6, "Rooms, each a scene", minimum=1, maximum=1000)
     views: int = option(9, "Images of each room", minimum=3, maximum=1000)
+    width: int = option(640, "Of each image, in pixels", minimum=100, maximum=4000)
 
     def load(self, seed: int) -> SceneData:
         own = some_photos(root_folder(self.root, self.name)) if self.root else None
         photos, warnings = sources(own)
         if len(photos) < 3:
             raise KeysieveError("dataset=rooms needs three different photographs or more.")
-        scenes = []
+        size, focal = (self.width, self.width * 3 // 4), _FOCAL * self.width
+        scenes, camera = [], Camera("PINHOLE", size, (focal, focal, size[0] / 2, size[1] / 2))
         for name in (f"room{number + 1}" for number in range(self.rooms)):
             rng = random_stream(seed, name)
             surfaces, images = furnish(photos, rng), []
             for number, pose in enumerate(walk(self.views, rng)):
-                view = RoomView(surfaces, pose, int(rng.integers(2**31)))
+                view = RoomView(surfaces, camera, pose, int(rng.integers(2**31)))
                 photo = Photo(f"{name}/{number:03}", view)
-                images.append(PosedImage(photo, CAMERA, pose, view.median_depth()))
+                images.append(PosedImage(photo, camera, pose, view.median_depth()))
             scenes.append(Scene(name, images, overlapping_pairs(images)))
         return SceneData(scenes, synthetic=True, warnings=warnings)
 
@@ -104,18 +105,19 @@ def walk(count: int, rng: np.random.Generator) -> list[Pose]:
 
 @dataclass(frozen=True, eq=False)
 class RoomView(Rendering):
-    """What `CAMERA` sees of a room."""
+    """What a camera sees of a room."""
 
     surfaces: Sequence[Surface]
+    camera: Camera
     pose: Pose
     seed: int
 
     def parts(self) -> Sequence[object]:
-        return [file_digest(Path(__file__)), self.surfaces, self.pose, self.seed]
+        return [file_digest(Path(__file__)), self.surfaces, self.camera, self.pose, self.seed]
 
     def cast(self, x: Array, y: Array) -> tuple[Array, Array, Array]:
         """For pixels (x, y): the nearest surface or -1, the place on it, and the depth."""
-        fx, fy, cx, cy = CAMERA.params
+        fx, fy, cx, cy = self.camera.params
         to_rays = np.array([[1 / fx, 0, (0.5 - cx) / fx], [0, 1 / fy, (0.5 - cy) / fy], [0, 0, 1]])
         shape = np.broadcast_shapes(x.shape, y.shape)
         hit, places = np.full(shape, -1, np.int8), np.zeros((2, *shape), np.float32)
@@ -132,26 +134,38 @@ class RoomView(Rendering):
 
     def median_depth(self) -> float:
         """Of what it sees."""
-        y, x = np.ogrid[10 : CAMERA.size[1] : 20, 10 : CAMERA.size[0] : 20]
+        y, x = np.ogrid[10 : self.camera.size[1] : 20, 10 : self.camera.size[0] : 20]
         hit, _, depths = self.cast(x, y)
         return float(np.median(depths[hit >= 0]))
 
     def render(self) -> Array:
-        width, height = CAMERA.size
+        width, height = self.camera.size
         x, y = np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)[:, None]
         hit, (u, v), _ = self.cast(x, y)
+        texels = self.camera.params[0] / _TEXTURE_DEPTH
         image = np.full((height, width, 3), 128, np.uint8)
         for number, (photo, frame) in enumerate(self.surfaces):
-            columns, rows = (round(float(np.linalg.norm(e)) * _TEXELS_A_METRE) for e in frame[1:])
-            texture, at = _texture(photo, columns, rows), (u * columns - 0.5, v * rows - 0.5)
+            is_seen = (hit == number).view(np.uint8)
+            left, top, across, down = cv2.boundingRect(is_seen)
+            if not across:
+                continue
+            part = np.s_[top : top + down, left : left + across]
+            columns, rows = (round(float(np.linalg.norm(e)) * texels) for e in frame[1:])
+            texture, at = (
+                _texture(photo, columns, rows),
+                (u[part] * columns - 0.5, v[part] * rows - 0.5),
+            )
             seen = cv2.remap(texture, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-            cv2.copyTo(seen, (hit == number).view(np.uint8), image)
+            image[part] = cv2.copyTo(seen, is_seen[part], image[part].copy())
         rng = np.random.default_rng(self.seed)
-        lit = cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.6) * rng.uniform(0.8, 1.1)
-        noisy = lit + 2 * rng.standard_normal((height, width, 1), np.float32)
-        return np.asarray(noisy.round().clip(0, 255).astype(np.uint8))
+        blurred, gain = (
+            cv2.GaussianBlur(image.astype(np.float32), (0, 0), 0.6),
+            rng.uniform(0.8, 1.1),
+        )
+        noise = cv2.merge([rng.standard_normal((height, width), np.float32)] * 3)
+        return np.asarray(cv2.addWeighted(blurred, gain, noise, 2, 0, dtype=cv2.CV_8U))
 
 
-@lru_cache(32)
+@lru_cache(64)
 def _texture(photo: Photo, columns: int, rows: int) -> Array:
     return cv2.resize(photo.load(color=True), (columns, rows), interpolation=cv2.INTER_AREA)

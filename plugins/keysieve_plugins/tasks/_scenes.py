@@ -14,6 +14,7 @@ class SceneTask(Task):
     data: ClassVar[type[Data]] = SceneData
     dataset: ClassVar[str] = "rooms"
     uses: ClassVar[tuple[str, ...]] = ("matcher",)
+    uses_device: ClassVar[bool] = False
 
     def setup(self, device: str) -> None:
         for library in ("poselib", "scipy.sparse.csgraph"):  # So that no scene is billed for it.

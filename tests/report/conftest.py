@@ -1,0 +1,1 @@
+from fake_runs import run  # noqa: F401  (a fixture)
