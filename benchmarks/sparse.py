@@ -1,7 +1,9 @@
-"""Makes a sparse collection from an Oxford-style set: `python benchmarks/sparse.py SET OUT SEED`.
+"""Makes a sparse collection from an Oxford-style set.
 
-It keeps every distractor and query, and three other photographs of each landmark. A landmark's
-queries are junk for each other, so only those three count.
+    python benchmarks/sparse.py SET OUT POSITIVES SEED
+
+It keeps every distractor and query, and up to POSITIVES other photographs of each landmark. A
+landmark's queries are junk for each other, so only those others count.
 """
 
 import random
@@ -9,10 +11,8 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-POSITIVES = 3
 
-
-def main(source: Path, target: Path, seed: int) -> None:
+def main(source: Path, target: Path, count: int, seed: int) -> None:
     def listed(query: str, grade: str) -> list[str]:
         return (source / "gt" / f"{query}_{grade}.txt").read_text().split()
 
@@ -25,7 +25,7 @@ def main(source: Path, target: Path, seed: int) -> None:
     for landmark, (first, *_) in landmarks.items():
         positives = sorted({*listed(first, "good"), *listed(first, "ok")} - shown)
         random.Random(f"{seed} {landmark}").shuffle(positives)
-        chosen[landmark] = positives[:POSITIVES]
+        chosen[landmark] = positives[:count]
         dropped |= {*positives, *listed(first, "junk")}
         kept |= {*shown, *chosen[landmark]}
 
@@ -44,4 +44,4 @@ def main(source: Path, target: Path, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]), *map(int, sys.argv[3:]))

@@ -5,8 +5,10 @@ import re
 import runpy
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -34,7 +36,26 @@ EXTRAS = {
 # Installs into the test's own folder, so that the environment stays as it is.
 PRELUDE = """
 pip() { python -m uv pip install --quiet --no-deps --target "$PYTHONPATH" "${@: -1}"; }
+keysieve() { python -S -c "$CLIENT" "$@"; }
 """
+# Imports would take half of the guides' time, so their commands fork from a process that has them.
+CLIENT = """
+import json, os, socket, sys
+(server := socket.socket(socket.AF_UNIX)).connect(os.environ["SERVER"])
+socket.send_fds(server, [json.dumps([sys.argv[1:], os.getcwd(), dict(os.environ)]).encode()], [0, 1, 2])
+sys.exit(int(server.recv(9)))
+"""
+
+
+@pytest.fixture(scope="session")
+def server():
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(address := f"{folder}/socket")
+        listener.listen()
+        command = [sys.executable, ROOT / "tests/support/preloaded.py", str(listener.fileno())]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
+            yield address
+            process.kill()
 
 
 def blocks(page, language):
@@ -42,7 +63,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("name", GUIDES)
-def test_a_guide_runs_in_an_empty_folder(tmp_path, name):
+def test_a_guide_runs_in_an_empty_folder(tmp_path, name, server):
     for package in (EXTRAS.get(name), "uv" if name == "plugins" else None):
         if package and not find_spec(package):
             pytest.skip(f"needs {package}")
@@ -60,12 +81,10 @@ def test_a_guide_runs_in_an_empty_folder(tmp_path, name):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(tmp_path / "site"),
         "KEYSIEVE_PLUGINS": "",
+        "CLIENT": CLIENT,
+        "SERVER": server,
     }
-    # Python's last search for cycles would add a tenth to each of these many commands.
     (tmp_path / "site").mkdir()
-    (tmp_path / "site/sitecustomize.py").write_text(
-        "import atexit, gc\natexit.register(gc.freeze)\n"
-    )
     scripts = [["bash", "-euc", PRELUDE + "".join(blocks(page, "sh"))]]
     if name != "plugins":  # Its Python is an excerpt of the example, which has its own test.
         scripts.append([sys.executable, "-c", "".join(blocks(page, "python"))])

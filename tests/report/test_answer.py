@@ -86,7 +86,12 @@ def test_it_never_names_a_run_that_its_table_shows_beaten(run, seed):
     ("overrides", "made"),
     [
         (
-            ["experiment=for_retrieval", "dataset.views=1", "selector=useful", "encoder.bits=64"],
+            [
+                "experiment=for_retrieval",
+                "dataset.detail=0.9",
+                "selector=useful",
+                "encoder.bits=64",
+            ],
             "index",
         ),
         (
@@ -96,7 +101,7 @@ def test_it_never_names_a_run_that_its_table_shows_beaten(run, seed):
     ],
 )
 def test_a_preset_ends_in_a_command_that_runs(shell, overrides, made):
-    folder = photographs(Path("my photos"), 3)
+    folder = photographs(Path("my photos"), 4)
     printed = shell(*overrides, f"dataset.root={folder}", "budget=0.5", "tolerance=1", "pictures=0")
     headline, command = (
         next(line for line in printed.splitlines() if words in line)

@@ -223,7 +223,8 @@ def test_pictures_are_bounded_and_come_only_from_the_runs_folder(run, tmp_path):
     shown = gallery.gallery(benchmark := only(runs), benchmark.entries[0], 1)
     assert (len(shown.kinds["selection"]), shown.left_out) == (1, 11)
     runs[0].pictures[0]["file"] = f"../{runs[1].id}/pictures/a.jpg"
-    assert gallery.gallery(benchmark := only(runs[:1]), benchmark.entries[0], 10**6).kinds == {}
+    benchmark = only(runs[:1])
+    assert gallery.gallery(benchmark, benchmark.entries[0], 10**6).kinds == {}
 
 
 def test_the_command_filters_by_sweep_and_survives_damage(run, tmp_path, capsys):

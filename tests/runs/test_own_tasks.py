@@ -87,7 +87,7 @@ def test_a_lower_is_better_task_is_judged_sorted_and_mirrored(shell, warped):
     assert near.metrics["gap_px"] == near.controls["all"]["gap_px"] < far.metrics["gap_px"] / 5
     assert (near.verdicts["random"], far.verdicts["random"]) == ("better", "worse")
     assert near.metrics["gap_px_vs_random_high"] < 0 < far.metrics["gap_px_vs_random_low"]
-    assert "gap_px (lower is better)" in printed
+    assert "gap px (lower is better)" in printed
 
     [benchmark] = split([far, near])
     assert [entry.runs[0].id for entry in benchmark.entries] == [near.id, far.id]

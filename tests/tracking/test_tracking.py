@@ -124,9 +124,9 @@ def test_a_repeated_configuration_gets_a_name_of_its_own(output):
 
 def test_the_dashboard_leads_with_the_leaderboard_and_announces_later_sweeps(output, browser):
     def shows_the_leaderboard():
-        page.get_by_role("columnheader", name="score").wait_for()
+        page.get_by_role("columnheader", name="score").first.wait_for()
         for name in ("selector", "budget", "score"):
-            box = page.get_by_role("columnheader", name=name).bounding_box()
+            box = page.get_by_role("columnheader", name=name).first.bounding_box()
             assert box["x"] + box["width"] < LAPTOP["viewport"]["width"]
 
     jobs = [write_run(output, f"s-{b}", sweep="s", budget=b, loss=0.5 - b) for b in (0.25, 0.5)]

@@ -32,7 +32,7 @@ from keysieve_plugins.selectors._retrieval_value import NEEDED_WORDS, images_wit
 
 _FAVOURS = ("words", "matches")
 _WEIGHTS = {
-    "confirmations": (0.4, 3.0),
+    "confirmations": (0.4, 1.8),
     "word in the group": (1.5, 1.4),
     "word in the collection": (-0.7, -0.3),
     "word in the image": (0.2, 0.1),
@@ -44,7 +44,7 @@ _WEIGHTS = {
     "distance from the subject": (-1.5, -2.0),
 }
 """What each cue adds to a point's score, for each of `_FAVOURS`."""
-_REPEAT_FACTOR = 0.2
+_REPEAT_COST = 1.6
 _SUBJECT = 0.5, 0.3  # In photographs, people and cars pass below the middle.
 _UNSEEN_IMAGES = 100  # So that in a small collection, an object's own words don't pass for common.
 
@@ -96,10 +96,12 @@ class Useful(Selector):
             "word in the collection": np.log1p(common),
             **own_cues(features, words),
         }
-        side = self.favour != "words"
-        value = np.exp(sum(_WEIGHTS[name][side] * cue for name, cue in cues.items()))
-        value *= _REPEAT_FACTOR ** repeats(words.ids[:, 0], np.argsort(-value, kind="stable"))
-        return np.argsort(-value, kind="stable")
+        favours_matches = self.favour != "words"
+        score = np.sum(
+            [_WEIGHTS[name][favours_matches] * cue for name, cue in cues.items()], axis=0
+        )
+        score -= _REPEAT_COST * repeats(words.ids[:, 0], np.argsort(-score, kind="stable"))
+        return np.lexsort((-score, favours_matches & (group.confirmations == 0)))
 
 
 def own_cues(features: Features, words: Assignment) -> dict[str, Array]:
