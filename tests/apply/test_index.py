@@ -44,7 +44,7 @@ def test_a_file_an_array_and_features_are_searched_alike(path, tmp_path):
     hits = index.search(save(tmp_path / "query.png", grey))
     assert images(hits) == ["1/a.png", "1/b.png"]
     assert index.search(grey) == index.search(keysieve.detect(grey)) == hits
-    assert index.search(picture(7)) == []
+    assert index.search([picture(7), grey]) == [[], hits]
     nearest = index.search(grey, 20, nearest=True)
     assert nearest[:2] == hits and len(nearest) == len(index) == 9
     assert [hit.score for hit in nearest] == sorted((hit.score for hit in nearest), reverse=True)

@@ -42,7 +42,8 @@ keysieve() { python -S -c "$CLIENT" "$@"; }
 CLIENT = """
 import json, os, socket, sys
 (server := socket.socket(socket.AF_UNIX)).connect(os.environ["SERVER"])
-socket.send_fds(server, [json.dumps([sys.argv[1:], os.getcwd(), dict(os.environ)]).encode()], [0, 1, 2])
+message = json.dumps([sys.argv[1:], os.getcwd(), dict(os.environ)])
+socket.send_fds(server, [message.encode()], [0, 1, 2])
 sys.exit(int(server.recv(9)))
 """
 

@@ -76,7 +76,9 @@ def build(
     retriever = Retriever.fit(thinned.trainer, encoder, reducer, settings.rerank)
     entries, arrays = _encoded(retriever, thinned.thinning, folder), {}
     if not reducer.is_identity:
-        index = build_index(encoder, ((entry.code, None) for entry in entries.values()))
+        index = build_index(
+            workspace.ready(encoder), ((entry.code, None) for entry in entries.values())
+        )
         rows = np.argsort([entry.key for entry in entries.values()], kind="stable")
         with workspace.runner.progress(f"Fitting {reducer.name}"):
             rng = random_stream(workspace.seed, "reduce")

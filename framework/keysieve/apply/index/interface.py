@@ -5,8 +5,9 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, overload
 
 from keysieve.apply.detection import detector_from, working_photo
 from keysieve.apply.fitting import PathLike
@@ -14,9 +15,9 @@ from keysieve.apply.folders import list_photos
 from keysieve.apply.index import building, file
 from keysieve.apply.index.changes import OUTGROWN, Changes, added, changes_between, following
 from keysieve.apply.index.contents import Contents
-from keysieve.apply.index.searching import Hit, hits_for
+from keysieve.apply.index.searching import Hit, Query, hits_for
 from keysieve.apply.selection import Selectors, plan_for
-from keysieve.compute.threads import using_threads
+from keysieve.compute.threads import parallel_map, using_threads
 from keysieve.contracts.detectors import Detector
 from keysieve.contracts.encoders import Encoder
 from keysieve.contracts.queries import RetrievalData
@@ -24,7 +25,6 @@ from keysieve.contracts.reducers import Reducer
 from keysieve.contracts.registry import make_plugin, usual_task
 from keysieve.core.arrays import Array
 from keysieve.core.errors import KeysieveError, warn
-from keysieve.core.features import Features
 from keysieve.core.files import check_target, mark_own
 from keysieve.core.geometry import Box
 from keysieve.core.options import build_options
@@ -162,24 +162,38 @@ class Index:
             warn(OUTGROWN)
         return changes_between(before, contents)
 
+    @overload
+    def search(
+        self, query: Query, top: int = 5, *, box: Box | None = None, nearest: bool = False
+    ) -> list[Hit]: ...
+
+    @overload
+    def search(
+        self, query: list[Query], top: int = 5, *, box: Box | None = None, nearest: bool = False
+    ) -> list[list[Hit]]: ...
+
     def search(
         self,
-        query: PathLike | Array | Features,
+        query: Query | list[Query],
         top: int = 5,
         *,
         box: Box | None = None,
         nearest: bool = False,
-    ) -> list[Hit]:
+    ) -> list[Hit] | list[list[Hit]]:
         """The images that show what the query shows, best first. There may be none.
 
         Args:
-            query: A file, an array in OpenCV's layout, or what `detect` gave.
+            query: A file, an array in OpenCV's layout, or what `detect` gave. A list of these gives
+                a list of hits for each.
             top: The most to give.
             box: Search for this part only: left, top, right and bottom in the upright image.
             nearest: Give the most similar images even if they don't pass as matches.
         """
         with using_threads(None):
-            return hits_for(self._contents, query, top, box, nearest=nearest)
+            search = partial(hits_for, self._contents, top=top, box=box, nearest=nearest)
+            return (
+                [*parallel_map(search, query)] if isinstance(query, list | tuple) else search(query)
+            )
 
     @property
     def is_outgrown(self) -> bool:

@@ -3,7 +3,7 @@
 import os
 from math import sqrt
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from keysieve.core.features import Features
 from keysieve.core.geometry import Box, inside
 from keysieve.images.photos import Photo, View
 from keysieve.stages.workspace import Workspace
+
+Query: TypeAlias = PathLike | Array | Features
 
 
 class Hit(NamedTuple):
@@ -51,7 +53,7 @@ def check_request(top: int, box: Box | None) -> None:
 
 def hits_for(
     contents: Contents,
-    query: PathLike | Array | Features,
+    query: Query,
     top: int,
     box: Box | None,
     *,
@@ -79,9 +81,7 @@ def hits_for(
     return [Hit(names[row], float(scores[row]), int(inliers[row])) for row in found[:top]]
 
 
-def _detected(
-    contents: Contents, query: PathLike | Array | Features
-) -> tuple[Workspace, Photo, Array]:
+def _detected(contents: Contents, query: Query) -> tuple[Workspace, Photo, Array]:
     """A workspace that has the query's features, and their positions in its own pixels."""
     workspace = contents.workspace_for()
     if isinstance(query, str | os.PathLike):
