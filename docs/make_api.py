@@ -80,7 +80,9 @@ def entry(name: str, module: str) -> list[str]:
                 text = f"**Required.** {text}"
             is_plain = isinstance(each, ast.FunctionDef) and member != "__init__"
             if text or not is_plain:  # A method without a docstring overrides, or is internal.
-                bullets.append(bullet(signature(each), text))
+                about, arguments = sections(text)
+                bullets.append(bullet(signature(each), about))
+                bullets += [f"  {bullet(*argument)}" for argument in arguments.items()]
     bullets += [bullet(*each) for each in listed.items()]
     return [
         f"### {name}",

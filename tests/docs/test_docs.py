@@ -11,6 +11,7 @@ import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
@@ -54,7 +55,9 @@ def server():
         listener.bind(address := f"{folder}/socket")
         listener.listen()
         command = [sys.executable, ROOT / "tests/support/preloaded.py", str(listener.fileno())]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
+        with subprocess.Popen(
+            command, pass_fds=[listener.fileno()], stdout=PIPE, stderr=PIPE
+        ) as process:
             yield address
             process.kill()
 

@@ -45,6 +45,7 @@ class Index:
     """
 
     def __init__(self, contents: Contents, cache: PathLike | None = None) -> None:
+        """Programs call `build` or `load` instead."""
         self._contents, self._lock = contents, threading.Lock()
         self._cache = None if cache is None else Path(cache).expanduser().absolute()
         self._stored: file.Stored | None = None
@@ -71,10 +72,12 @@ class Index:
         Args:
             images: A folder, a list of files, or a dict from names to files or to arrays in
                 OpenCV's layout.
-            selector: As for `select`.
+            selector: As for `select`; `useful` unless set.
+            encoder: A name or an `Encoder`; `asmk` unless set.
             budget: The most to keep of each image. Unset: what the selector's own rule keeps, or a
                 quarter if it only ranks.
-            rerank: How many of the nearest images a search verifies; 0 stores no positions.
+            rerank: How many of the nearest images a search verifies; 30 unless set. With 0, no
+                positions are stored.
             cache: A folder for features and other costly results. Unset: they are held in memory
                 during each call.
             skip_unreadable: Leave out damaged images with a warning, rather than stop.
