@@ -9,6 +9,7 @@ import pytest
 import keysieve
 from keysieve.report.answer import answer
 from keysieve.report.benchmarks import split
+from keysieve.runs.measures import Measure
 from keysieve.runs.results import find_runs
 from runs import photographs
 
@@ -55,7 +56,8 @@ def test_the_change_is_that_of_the_figures_as_they_are_written(run):
     result.metrics["map"], result.controls["all"]["map"] = 0.8916, 0.8384
     result.items = run(loss=-0.0532).items
     accuracy = advice([result]).lines["Accuracy"]
-    assert "0.892, against 0.838" in accuracy and "+0.054" in accuracy
+    assert "0.892 in mAP, against 0.838" in accuracy and "+0.054" in accuracy
+    assert Measure("n", "n", "count").difference(11.04, 1234.6) == 11 - 1235
 
 
 def test_a_much_quicker_selector_is_named(run):

@@ -31,7 +31,7 @@ def test_a_result_opens_whole():
 def test_a_result_is_reported_with_its_labels(shell):
     shell("report", FILES / "run", "--to", "old.html")
     score = Result.load(FILES / "run").metrics["homography_auc_10px"]
-    assert f"homography AUC at 10 px is {score:.3f}" in Path("old.html").read_text()
+    assert f"{score:.3f} in homography AUC at 10 px" in Path("old.html").read_text()
 
 
 # The figures below are what the release that wrote the files gave for them.

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from keysieve.contracts.datasets import MIN_GROUPS
 from keysieve.core.errors import warn
-from keysieve.runs.measures import MINUS, Measure, count, shown_difference
+from keysieve.runs.measures import MINUS, Measure, count
 from keysieve.runs.results import Result
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def _verdict(result: Result, measure: Measure, control: str, *, brief: bool = Fa
         return Text()
     interval = result.against(control, measure.name)
     scores = (metrics[measure.name] for metrics in (result.metrics, result.controls[control]))
-    text = f"{shown_difference(*scores):+.3f}"
+    text = f"{measure.difference(*scores):+.3f}"
     if interval.low is None or interval.high is None:
         why = f"no verdict: an interval needs {count(MIN_GROUPS, result.provenance['nouns'][1])}"
         return Text(f"{text} {'no interval' if brief else why}")

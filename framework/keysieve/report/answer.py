@@ -10,7 +10,7 @@ from keysieve.report import wording
 from keysieve.report.baseline import Baseline
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.entries import Entry, label
-from keysieve.runs.measures import count, shown_difference
+from keysieve.runs.measures import count
 
 _NO_ADVICE = "No recommendation: this benchmark can't tell selectors apart"
 _AT_CHANCE = (
@@ -88,8 +88,9 @@ def _keep_all(benchmark: Benchmark, baseline: Baseline, whole: float) -> Answer:
     pipeline, measure = _pipeline(benchmark, baseline), baseline.entry.measure
     closest = next((e for e in benchmark.entries if not e.keeps_all or e.size < whole), None)
     if closest is None:
+        score = f"{measure.text(baseline.quality)} in {measure.label}"
         lines = {
-            "Accuracy": f"{measure.label} is {measure.text(baseline.quality)}{pipeline}.",
+            "Accuracy": f"All points{pipeline} score {score}.",
             "Next": "Add a selector and a budget, as in selector=balanced budget=0.25.",
         }
         return Answer("none", "No points were dropped", lines, baseline.entry)
@@ -131,12 +132,12 @@ def _text(entry: Entry, name: str, value: float | None = None) -> str:
 
 def _score(benchmark: Benchmark, entry: Entry) -> str:
     direction = "" if entry.measure.higher_is_better else " (lower is better)"
-    return f"Its {entry.measure.label} is {_text(entry, benchmark.primary)}{direction}"
+    return f"It scores {_text(entry, benchmark.primary)} in {entry.measure.label}{direction}"
 
 
 def _accuracy(benchmark: Benchmark, baseline: Baseline, entry: Entry) -> str:
     measure, worst = entry.measure, baseline.change(entry).worst(entry.measure.sign)
-    likely = wording.signed(shown_difference(entry.quality, baseline.quality))
+    likely = wording.signed(measure.difference(entry.quality, baseline.quality))
     return (
         f"{_score(benchmark, entry)}, against {measure.text(baseline.quality)} with all points"
         f"{_pipeline(benchmark, baseline)}. The likely change is {likely}"

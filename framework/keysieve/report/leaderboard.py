@@ -7,7 +7,7 @@ from keysieve.report.answer import Answer, best_per_budget
 from keysieve.report.benchmarks import Benchmark
 from keysieve.report.entries import Entry
 from keysieve.report.tables import Cell, Column, Table, metric_column
-from keysieve.runs.measures import MISSING, Measure, shown_difference
+from keysieve.runs.measures import MISSING, Measure
 from keysieve.runs.plan import CHAIN
 
 _TIMES = ("time_selection_s", "time_query_s")
@@ -183,7 +183,7 @@ def _interval_cell(entry: Entry, control: str, measure: Measure) -> Cell:
     if _is_itself(entry, control) or (interval := entry.against(control, measure.name)) is None:
         return Cell(MISSING)
     scores = (entry.metrics[name] for name in (measure.name, f"{measure.name}_of_{control}"))
-    text, note = wording.signed(shown_difference(*scores)), "(too few groups)"
+    text, note = wording.signed(measure.difference(*scores)), "(too few groups)"
     if interval.low is not None and interval.high is not None:
         note = f"({wording.signed(interval.low)} to {wording.signed(interval.high)})"
     verdict = interval.verdict(measure.sign)

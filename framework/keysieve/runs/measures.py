@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import isfinite
+from math import copysign, isfinite
 from typing import Literal
 
 from keysieve.contracts.metrics import Metric
@@ -48,6 +48,20 @@ class Measure:
         """The loss that is accepted: `tolerance` from 0 to 1, and else that share of `baseline`."""
         return tolerance if self.is_share else tolerance * abs(baseline)
 
+    def difference(self, own: float, other: float) -> float:
+        """What a reader gets from the two figures as they are written."""
+
+        def written(value: float) -> float:
+            is_short = self.unit == "count" or abs(value) >= 100
+            size = (
+                float(_significant(abs(value)).replace(",", ""))
+                if is_short
+                else round(abs(value), 3)
+            )
+            return copysign(size, value)
+
+        return written(own) - written(other)
+
     def text(self, value: float | None, *, short: bool = False) -> str:
         """A value with its unit; `short` drops trailing zeros, as on an axis."""
         if value is None:
@@ -65,11 +79,6 @@ class Measure:
             _significant(value) if value >= 100 else f"{value:.6g}" if short else f"{value:.3f}"
         )
         return f"{digits} {self.unit}".rstrip()
-
-
-def shown_difference(own: float, other: float) -> float:
-    """The difference that a reader gets from the two figures as they are written."""
-    return round(own, 3) - round(other, 3)
 
 
 def count(amount: int, noun: str) -> str:
