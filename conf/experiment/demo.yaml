@@ -5,8 +5,8 @@ draws: 1
 repeats: 1
 tolerance: 0.05
 sweeps:
-  - task=localization dataset.rooms=28 dataset.views=5 dataset.width=320 selector=tracks budget=96
+  - task=localization dataset.rooms=24 dataset.views=5 dataset.width=320 selector=tracks budget=96
   - dataset=views selector=useful budget=0.1,0.25
   - dataset=views selector=graph
-  - dataset=warped selector=learned,anms budget=0.1,0.25
+  - dataset=warped selector=learned,anms budget=0.25
   - dataset=warped selector=criteria

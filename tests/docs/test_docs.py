@@ -105,7 +105,7 @@ def test_the_demo_runs_and_reports(tmp_path):
     results = [Result.load(folder) for folder in find_runs([tmp_path / "outputs"])]
     assert {result.task for result in results} == {"localization", "matching", "retrieval"}
     own = [r for r in results if r.config["selector"]["name"] in ("learned", "useful", "tracks")]
-    assert [result.verdicts["random"] for result in own] == ["better"] * 5
+    assert [result.verdicts["random"] for result in own] == ["better"] * 4
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

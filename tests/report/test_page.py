@@ -8,12 +8,17 @@ from fake_runs import HOSTILE
 from keysieve.core.listing import is_signed
 from keysieve.report import sections_of, write_report
 
+CAVEAT = "the reference is a reconstruction from all points, and intervals hold for this scene only"
 BUDGETS = [0.0225, 0.025, 50, 0.1, 0.5, 900]
 
 
 def check_text_stays_text(page):
     assert page.inner_text(".headline") == "Use fs (stand-in), 50%: it loses at most 0.02"
-    assert page.locator("h2 .badge").all_inner_texts() == ["synthetic data", "1 image skipped"]
+    assert page.locator("h2 .badge").all_inner_texts() == [
+        "synthetic data",
+        "1 image skipped",
+        CAVEAT,
+    ]
     assert page.text_content("#failed pre") == HOSTILE
     assert page.locator("script").count() == 2
     assert page.locator(".plot text", has_text="=1+1 </s").count()
@@ -70,7 +75,7 @@ def check_downloads(page):
 @pytest.mark.parametrize("device", [LAPTOP, PHONE], ids=["laptop", "phone"])
 def test_the_page(browser, run, tmp_path, device):
     about = {"name": "oxford", "images": 40, "items": 120, "groups": 60}
-    dataset = {"dataset": about | {"synthetic": True, "skipped": [HOSTILE]}}
+    dataset = {"dataset": about | {"synthetic": True, "skipped": [HOSTILE], "caveats": [CAVEAT]}}
     figures = {"figures": [{"title": HOSTILE, "y": "map"}]}
     shared = {"provenance": dataset, "warnings": [HOSTILE], "options": figures, "groups": 60}
     special = {0.1: {"selector": HOSTILE, "name": HOSTILE, "loss": 0.2}}

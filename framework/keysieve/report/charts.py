@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 from keysieve.runs.measures import Measure
 
-# From Okabe and Ito's colours and Paul Tol's. Green and red are left to the tables' verdicts.
+# Mostly Paul Tol's. Blue and orange are left to the pictures, and green and red to the tables.
 COLORS = (
-    *("#0072b2", "#e69f00", "#cc79a7", "#332288", "#56b4e9"),
-    *("#999933", "#882255", "#44aa99", "#8c510a", "#aa4499"),
+    *("#332288", "#cc79a7", "#44aa99", "#999933", "#882255"),
+    *("#8c510a", "#aa4499", "#9c8ade", "#00494a", "#d4b483"),
 )
 GREY, INK = "#9aa1a9", "#1d2530"
 

@@ -16,6 +16,7 @@ HEADINGS = {
     "selection": "Kept and dropped keypoints",
     "components": "Graph components",
     "matches": "Correct and wrong matches",
+    "model": "Models from above",
     "ranking": "Top results, worst queries first",
 }
 _TYPES = {".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".png": "image/png"}
