@@ -2,7 +2,8 @@
 
     python benchmarks/halves.py OUTPUT [METRIC ...]
 
-Default options were chosen on synthetic data and on the groups in `TUNING`, and on no others.
+Default options were chosen on synthetic data and on the groups in `TUNING`. The exception is
+`useful`, which was tuned on all landmarks.
 """
 
 import sys
