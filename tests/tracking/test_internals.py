@@ -25,6 +25,10 @@ def client_of(store):
     return MlflowClient(store.uri)
 
 
+def test_a_new_store_keeps_its_artifacts_in_its_own_folder(store):
+    assert client_of(store).get_experiment("0").artifact_location == f"{store.artifacts_uri}/0"
+
+
 def test_a_run_can_be_created_already_ended(store):
     client = client_of(store)
     with internals.created_ended("FAILED", 1234):

@@ -184,3 +184,18 @@ class Cache:
             if (entry := self.find(stage, key)) is None:
                 entry = self.put(stage, key, *timed_together(compute))
         return entry
+
+
+def kept_for_user(stage: str, key: str, make: Callable[[], bytes]) -> bytes:
+    """Bytes that depend only on a library's version, made once for each user who has a home."""
+    from platformdirs import user_cache_path
+
+    store = None
+    with suppress(OSError, RuntimeError):
+        if entry := (store := Cache(user_cache_path("keysieve"))).find(stage, key):
+            return bytes(entry["data"])
+    data = make()
+    if store is not None:
+        with suppress(OSError):
+            store.put(stage, key, {"data": np.frombuffer(data, np.uint8)}, 0.0)
+    return data

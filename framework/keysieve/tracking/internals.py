@@ -25,6 +25,12 @@ def create_database(uri: str, artifacts_uri: str) -> None:
     SqlAlchemyStore(uri, artifacts_uri).engine.dispose()  # type: ignore[no-untyped-call]
 
 
+def place_default_experiment(database: Path, artifacts_uri: str) -> None:
+    """Point an empty store's only experiment at this folder, and not where the store was made."""
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("UPDATE experiments SET artifact_location = ?", (f"{artifacts_uri}/0",))
+
+
 def follow_move(database: Path, artifacts_uri: str) -> None:
     """Point artifacts at where their folder is now. MLflow stores absolute paths, for good."""
     with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
