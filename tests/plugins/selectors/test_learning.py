@@ -82,7 +82,7 @@ def test_useful_keeps_what_other_images_confirm():
     collection = [features, *map(keysieve.detect, others)]
     kept = keysieve.select(features, "useful", budget=60, collection=collection)
     assert np.mean(features.xy[:, 0] < 300) < 0.75
-    assert np.mean(kept.xy[:, 0] < 300) > 0.9
+    assert (kept.xy[:, 0] < 300).all()
 
 
 def test_useful_learns_from_the_partners_of_partners():
