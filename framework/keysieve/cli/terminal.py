@@ -14,6 +14,7 @@ from rich.text import Text
 
 from keysieve.contracts.datasets import MIN_GROUPS
 from keysieve.core.errors import warn
+from keysieve.core.texts import printable
 from keysieve.runs.measures import MINUS, Measure, count
 from keysieve.runs.results import Result
 
@@ -81,7 +82,7 @@ def _data_line(result: Result) -> str:
 
 
 def _plain(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text).replace(MINUS, "-")
+    return printable(text).replace(MINUS, "-")
 
 
 def _about(section: "Section") -> str:

@@ -1,4 +1,4 @@
-"""Reading the text files that people edit."""
+"""Text from people: reading the files that they edit, and showing their names."""
 
 from pathlib import Path
 
@@ -18,3 +18,8 @@ def read_text(path: Path) -> str:
     if (text := from_bytes(data, cp_isolation=_ENCODINGS).best()) is None:
         raise KeysieveError(f"{path} is not text. In a spreadsheet, save it as 'CSV UTF-8'.")
     return str(text)
+
+
+def printable(text: str) -> str:
+    """One line, without what no font or encoding has."""
+    return "".join(char if char.isprintable() else " " for char in text)

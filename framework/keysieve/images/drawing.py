@@ -16,6 +16,7 @@ from keysieve.core.arrays import Array
 from keysieve.core.errors import KeysieveError
 from keysieve.core.files import atomically
 from keysieve.core.listing import SIGNATURE
+from keysieve.core.texts import printable
 
 SELECTION_LEGEND = "Large blue points are kept; small orange points are dropped."
 COMPONENTS_LEGEND = "Points of one component share a colour; isolated points are small and grey."
@@ -190,8 +191,7 @@ def _side_by_side(images: Sequence[Array]) -> Array:
 
 def captioned(image: Array, text: str) -> Array:
     """The picture with text below it, for where it is shown on its own."""
-    line = "".join(char if char.isprintable() else " " for char in text)
-    lines = textwrap.wrap(line, max(image.shape[1] // _LETTER_WIDTH, 1))[:_MOST_LINES]
+    lines = textwrap.wrap(printable(text), max(image.shape[1] // _LETTER_WIDTH, 1))[:_MOST_LINES]
     strip = np.full((_LINE_HEIGHT * len(lines) + 8, *image.shape[1:]), 255, np.uint8)
     for number, each in enumerate(lines, 1):
         place = 4, _LINE_HEIGHT * number

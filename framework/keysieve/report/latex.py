@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from keysieve.core.texts import printable
 from keysieve.report import wording
 from keysieve.report.tables import Column, Table
 from keysieve.runs.measures import MINUS, MISSING
@@ -51,7 +52,7 @@ Stacks = list[list[str]]
 
 
 def _wrapped(text: str, letters: int) -> list[str]:
-    return textwrap.wrap(wording.printable(text), letters) or [""]
+    return textwrap.wrap(printable(text), letters) or [""]
 
 
 def _stacks(column: Column) -> Stacks:

@@ -7,8 +7,8 @@ import textwrap
 from math import floor, log10
 from typing import Any
 
+from keysieve.core.texts import printable
 from keysieve.report.charts import INK, Chart, Point, Series
-from keysieve.report.wording import printable
 from keysieve.runs.measures import Measure
 
 Spec = dict[str, Any]
@@ -37,7 +37,7 @@ _TEXT = {"labelFontSize": 12, "titleFontSize": 12, "titleFontWeight": "normal"}
 def specification(chart: Chart) -> Spec:
     """The chart, as wide as whatever holds it."""
     names = [series.name for series in chart.series] + [*chart.levels]
-    longest = max(len(_name(name)) for name in names)
+    longest = min(max(map(len, names)), _LONGEST_NAME)
     columns = {"expr": f"max(1, floor(({_WHOLE_WIDTH} - 60) / {round(_LETTER * longest) + 30}))"}
     legend = {"orient": "bottom", "columns": columns, "labelLimit": 300, "symbolLimit": 0}
     rows = [_row(chart, series, point) for series in chart.series for point in series.points]
@@ -71,12 +71,6 @@ def _title(chart: Chart) -> Spec:
         "subtitle": textwrap.wrap(printable(chart.source), 62),
         **{"anchor": "start", "fontSize": 13, "subtitleFontSize": 11, "subtitleColor": _SOFT},
     }
-
-
-def _name(text: str) -> str:
-    """One line; where it is too long, the middle goes first."""
-    text, half = printable(text), _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
 
 
 def _row(chart: Chart, series: Series, point: Point) -> Spec:

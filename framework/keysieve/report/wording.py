@@ -22,8 +22,3 @@ def budget(value: Any) -> str:
 def tolerance(measure: Measure, value: float) -> str:
     """The loss that is accepted, in words."""
     return f"{value:g}" if measure.is_share else f"{100 * value:g}%"
-
-
-def printable(text: str) -> str:
-    """One line, without what no font or encoding has."""
-    return "".join(char if char.isprintable() else " " for char in text)

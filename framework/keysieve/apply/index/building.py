@@ -15,7 +15,6 @@ from keysieve.contracts.detectors import StoredDetector
 from keysieve.contracts.encoders import Encoder
 from keysieve.contracts.reducers import Reducer
 from keysieve.contracts.selectors import Selector
-from keysieve.core.arrays import Record
 from keysieve.core.digests import digest, random_stream
 from keysieve.core.errors import ImageError, KeysieveError
 from keysieve.core.settings import Settings, VocabularySettings
@@ -121,13 +120,10 @@ def with_photos(contents: Contents, workspace: Workspace, photos: Sequence[Photo
     chain = SelectorChain([_refit(s, images) if n in thinner.refitted else s for n, s in stages])
     views = [*map(View, [*photos, *renewed])]
     thinning = thin(chain, workspace, views, [thinner.budget] * len(views))
-    entries = dict(contents.entries)
+    entries, reducer = dict(contents.entries), workspace.ready(retriever.reducer)
+    reduced = None if reducer.is_identity else reduction(contents.arrays, reducer, is_stored=True)
     for name, entry in _encoded(retriever, thinning, contents.folder).items():
-        code: Record = entry.code
-        if not retriever.reducer.is_identity:
-            code = reduction(contents.arrays, workspace.ready(retriever.reducer), is_stored=True)(
-                code
-            )
+        code = reduced(entry.code) if reduced else entry.code
         is_later = name not in entries or entries[name].is_later
         entries[name] = entry._replace(code=code, is_later=is_later)
     return replace(contents, entries=entries)
